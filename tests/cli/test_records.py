@@ -27,7 +27,7 @@ def table(text, delimiter=","):
             (text, text)
             for text in ['O\'Neil, "Ann" ', "a\\n\nb", "Mo\u0308hre\xa0東京", "NULL", "-5"]
         ),
-        *((text, text) for text in ["wait…", "007", "ann@example.com"]),
+        *((text, text) for text in ["wait…", "007", "ann@example.com", "X11; Linux", "a'b"]),
         (-9007199254740993, "-9007199254740993"),
         (Decimal("-0.10"), "-0.10"),
         (1e-7, "1e-07"),
@@ -47,7 +47,7 @@ def test_null_differs_from_empty_text_and_a_cut_shows():
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
-@pytest.mark.parametrize("start", ["", " ", "\t", "\r", "a;", "a\t", "a\n", 'a;"', '",'])
+@pytest.mark.parametrize("start", ["", " ", "\t", "\r", "a;", "a; ", "a\t", "a\n", 'a;"', '",'])
 @pytest.mark.parametrize("formula", ["=1+1", "+A1", "-A1", "@SUM(A1)", "\uff1d1"])
 def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(delimiter, start, formula):
     text = written(literal(start + formula), columns=[start + formula])

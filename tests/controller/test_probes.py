@@ -144,6 +144,27 @@ async def test_new_symptoms_count_from_the_last_look(own):
     assert await own.state() == PRESENT
 
 
+async def test_new_records_are_kept_with_their_personal_values_marked(own):
+    own.sql("ALTER TABLE invoice ADD street TEXT; UPDATE invoice SET street = 'Ulmenstieg 44'")
+    await own.diagnose(FAULT)
+    streets = [f"Lerchenau {number}" for number in range(1, 7)]
+    for number, street in enumerate(streets, 8000):
+        own.sql(f"INSERT INTO invoice VALUES ({number}, 'AT ', 1, '{street}')")
+    (count,) = (await own.recheck()).counts
+    assert (count.records, count.new_records) == (8, 6)
+    marked = [[each.value for each in example.personal] for example in count.new_examples]
+    assert marked == [[street] for street in streets[:5]]
+
+
+async def test_of_equal_records_only_the_added_one_is_an_example(own):
+    own.sql("CREATE TABLE copy AS SELECT * FROM invoice; DROP TABLE invoice")
+    own.sql("ALTER TABLE copy RENAME TO invoice")
+    await own.diagnose(FAULT)
+    own.sql("INSERT INTO invoice VALUES (7003, 'FR ', 10)")
+    (count,) = (await own.recheck()).counts
+    assert [list(each.lines[0].cells) for each in count.new_examples] == [["7003", "'FR '", "10"]]
+
+
 async def test_moved_lines_are_there_and_changed_ones_are_only_said_to_have_changed(own):
     await own.diagnose(verdict="code", at="{code}:5")
     own.edit("RATES = ", "import os\n\nRATES = ")

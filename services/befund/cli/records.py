@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 # Where a spreadsheet splits at semicolons or tabs, a cell can start in the middle of a value.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ \xa0"]{0,200}+[-=+@\uff0d\uff1d\uff0b\uff20])')
+# Most cells are such a text: with no quote, no escape, and no place where a formula could start.
+_PLAIN = re.compile(r"""'\w(?:[^'"\\;\t\r\n]++|; ?\w)*+'""")
 
 
 @dataclass
@@ -97,6 +99,8 @@ def _quoted(text: str) -> str:
 
 def _value(cell: str) -> str:
     """NULL is nothing, and so differs from an empty text."""
+    if _PLAIN.fullmatch(cell):
+        return f'"{cell[1:-1]}"'
     if cell == "NULL" or _NUMBER.fullmatch(cell):
         return "" if cell == "NULL" else cell
     whole, mark = cell.removesuffix("…"), "…" * cell.endswith("…")

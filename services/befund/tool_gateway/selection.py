@@ -26,7 +26,7 @@ def select(request: SelectRequest, sources: list[NamedSource]) -> Items:
     call = work.checked(request.call, sources)
     if call.tool.select is None:
         raise BefundError("INVALID_ARGUMENT", f"{call.tool.name} selects no records")
-    room = request.most_records or sys.maxsize
+    room, keys = request.most_records or sys.maxsize, set(request.keys)
     deadline = time.monotonic() + (request.most_seconds or math.inf)
     try:
         source = work.at_revision(call.source, request.revisions).source
@@ -35,8 +35,9 @@ def select(request: SelectRequest, sources: list[NamedSource]) -> Items:
             while room >= 0:
                 with marking(marks):
                     batch = next(batches)
-                for message in _messages(batch, batch.lines[:room]):
-                    if message:
+                lines = [line for line in batch.lines[:room] if not keys or line.key in keys]
+                for message in _messages(batch, lines):
+                    if message and not request.unmarked:
                         message.records.personal.extend(
                             marks.found([message.records], (), header_of)
                         )

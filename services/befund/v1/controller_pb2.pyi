@@ -522,7 +522,9 @@ class ReadAffectedResponse(_message.Message):
         """First."""
 
     @_builtins.property
-    def records(self) -> _capture_pb2.Section: ...
+    def records(self) -> _capture_pb2.Section:
+        """With real values, and the personal ones not marked."""
+
     @_builtins.property
     def coverage(self) -> _capture_pb2.Coverage:
         """Last."""

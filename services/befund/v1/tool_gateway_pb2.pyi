@@ -647,16 +647,24 @@ class SelectRequest(_message.Message):
     REVISIONS_FIELD_NUMBER: _builtins.int
     MOST_RECORDS_FIELD_NUMBER: _builtins.int
     MOST_SECONDS_FIELD_NUMBER: _builtins.int
+    UNMARKED_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     most_records: _builtins.int
     """Past either, it stops with a gap. 0 is no limit."""
     most_seconds: _builtins.int
+    unmarked: _builtins.bool
+    """Leaves `personal` empty, which is several times faster. For records that no model will see."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def call(self) -> _capture_pb2.ToolCall: ...
     @_builtins.property
     def revisions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If given, only the records with these keys are sent. The others count towards the limits too."""
+
     def __init__(
         self,
         *,
@@ -666,10 +674,12 @@ class SelectRequest(_message.Message):
         revisions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         most_records: _builtins.int = ...,
         most_seconds: _builtins.int = ...,
+        unmarked: _builtins.bool = ...,
+        keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "most_records", b"most_records", "most_seconds", b"most_seconds", "request_id", b"request_id", "revisions", b"revisions", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "keys", b"keys", "most_records", b"most_records", "most_seconds", b"most_seconds", "request_id", b"request_id", "revisions", b"revisions", "sources", b"sources", "unmarked", b"unmarked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

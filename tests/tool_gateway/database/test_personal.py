@@ -114,6 +114,13 @@ async def test_nor_do_leads_records_or_rows_that_are_found_again(people):
     assert not re.search(TELLING, "\n".join(texts), re.IGNORECASE)
 
 
+async def test_unmarked_records_differ_in_nothing_but_the_marks(people):
+    (marked,), coverage = await selected(people, {"table": "people"})
+    assert marked.personal
+    marked.ClearField("personal")
+    assert await selected(people, {"table": "people"}, unmarked=True) == ([marked], coverage)
+
+
 async def test_what_is_nobodys_stays_readable(people):
     columns = ["length(name)", "phone", "dob", "coalesce(note, 'no note')", "left(note, 10)"]
     columns += ["profile->>'theme'", "case when email is null then 'guest' else 'member' end"]

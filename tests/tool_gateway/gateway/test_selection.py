@@ -87,6 +87,13 @@ async def test_only_a_selection_that_was_cut_says_so(gateway, shelf, most):
     assert events(shelf) == ["began", "ended"]
 
 
+@both_ways
+async def test_keys_choose_records_and_the_others_still_count_towards_the_limit(narrow):
+    assert (await selected(narrow, keys=["g", "b", "z"]))[0] == ["b", "g"]
+    keys, last = await selected(narrow, keys=["g", "b"], most_records=3)
+    assert (keys, kinds(last.coverage.gaps)) == (["b"], [cp.GAP_KIND_SIZE_LIMIT])
+
+
 async def test_the_tool_is_told_when_to_stop(gateway):
     keys, last = await selected(gateway, "wait", most_seconds=1)
     assert (keys, kinds(last.coverage.gaps)) == (WORDS, [cp.GAP_KIND_TIME_LIMIT])

@@ -34,16 +34,14 @@ async def recheck(peers: Peers, request: api.RecheckCaseRequest) -> tuple[ev.Rec
     async def count_again(at: int, first: ev.ProbeCount) -> ev.ProbeCount:
         earlier = [first, *(each.counts[at] for each in before)]
         keys = b"".join(each.keys for each in earlier)
-        count = Count(
-            first.probe, {keys[i : i + KEY_BYTES] for i in range(0, len(keys), KEY_BYTES)}
-        )
-        await count.run(peers, request_id, _source_of(state, first), revisions)
+        known = {keys[i : i + KEY_BYTES] for i in range(0, len(keys), KEY_BYTES)}
+        count = Count(first.probe, request_id, _source_of(state, first), revisions, known)
+        await count.run(peers)
         count.result.evidence_id = first.evidence_id
         # A record that an earlier count never got to is not new.
-        if all(any(gap.kind in _CUTS for gap in each.gaps) for each in earlier):
-            count.result.ClearField("new_examples")
-        else:
+        if not all(any(gap.kind in _CUTS for gap in each.gaps) for each in earlier):
             count.result.new_records = len(count.result.keys) // KEY_BYTES
+            await count.add_examples(peers)
         return count.result
 
     places = places_of(state)
@@ -84,6 +82,7 @@ async def read_affected(
         sources=[_source_of(state, chosen)],
         call=chosen.probe.call,
         revisions=state.revisions,
+        unmarked=True,
     )
     async for item in selected(peers, selection):
         if isinstance(item, Coverage):

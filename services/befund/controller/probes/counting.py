@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 
 from befund.captures import line_text
@@ -48,34 +49,50 @@ async def selected(
     yield cap.Coverage(gaps=[cap.Gap(kind=cap.GAP_KIND_UNREADABLE, detail=problem)])
 
 
+class _Keys:
+    """Short keys, which tell equal records apart by their order."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def of(self, line: cap.Line) -> bytes:
+        self._seen[line.key] += 1
+        return blake2b(
+            f"{self._seen[line.key]} {line.key}".encode(), digest_size=KEY_BYTES
+        ).digest()
+
+
 class Count:
     """Of one probe. `known` are the keys of earlier counts."""
 
-    def __init__(self, probe: ev.Probe, known: Collection[bytes] = ()) -> None:
-        self.result, self._known = ev.ProbeCount(probe=probe), known
-        self._seen: Counter[str] = Counter()
-        self._new: list[bytes] = []
-        self._times: list[int] = []
-
-    async def run(
+    def __init__(
         self,
-        peers: Peers,
+        probe: ev.Probe,
         request_id: str,
         source: str,
         revisions: Mapping[str, str],
-        anchors: Anchors | None = None,
-    ) -> bool:
-        """Whether it has met one of the anchors."""
-        request = tools.SelectRequest(
+        known: Collection[bytes] = (),
+    ) -> None:
+        self.result, self._known = ev.ProbeCount(probe=probe), known
+        self._request = partial(
+            tools.SelectRequest,
             request_id=request_id,
             sources=[source],
-            call=self.result.probe.call,
+            call=probe.call,
             revisions=revisions,
             most_records=MOST_RECORDS,
             most_seconds=MOST_SECONDS,
         )
+        self._keys = _Keys()
+        self._new: list[bytes] = []
+        # The source's keys of the first new records, by their short ones.
+        self._first_new: dict[bytes, str] = {}
+        self._times: list[int] = []
+
+    async def run(self, peers: Peers, anchors: Anchors | None = None) -> bool:
+        """Whether it has met one of the anchors."""
         anchored = False
-        async for item in selected(peers, request):
+        async for item in selected(peers, self._request(unmarked=True)):
             if isinstance(item, cap.Coverage):
                 self.result.gaps.extend(item.gaps)
             else:
@@ -85,17 +102,25 @@ class Count:
         self._chart()
         return anchored
 
+    async def add_examples(self, peers: Peers) -> None:
+        """They are read again, as only a record whose personal values are marked may be kept."""
+        if not self._first_new:
+            return
+        keys = _Keys()
+        async for item in selected(peers, self._request(keys=self._first_new.values())):
+            if isinstance(item, cap.Section):
+                lines = (line for line in item.lines if keys.of(line) in self._first_new)
+                self.result.new_examples.extend(_example(item, line) for line in lines)
+
     def _add(self, records: cap.Section) -> None:
         self.result.records += len(records.lines)
         if records.kind == cap.SECTION_KIND_LOG:
             self.result.probe.kind = ev.PROBE_KIND_AFFECTED  # no fix takes lines out of a log
         for line in records.lines:
-            self._seen[line.key] += 1
-            key = blake2b(f"{self._seen[line.key]} {line.key}".encode(), digest_size=KEY_BYTES)
-            if key.digest() not in self._known:
-                self._new.append(key.digest())
-                if self._known and len(self._new) <= _EXAMPLES:
-                    self.result.new_examples.append(_example(records, line))
+            if (key := self._keys.of(line)) not in self._known:
+                self._new.append(key)
+                if len(self._new) <= _EXAMPLES:
+                    self._first_new[key] = line.key
             if line.HasField("time_ms"):
                 self._times.append(line.time_ms)
 
@@ -147,13 +172,12 @@ async def count_probes(
     request_id, cited = f"{case_id}/probes", citations_of(state.diagnosis)
 
     async def run(probe: ev.Probe) -> tuple[ev.ProbeCount, cap.Capture]:
-        count, capture = Count(probe), await peers.look_up(state, request_id, probe.call)
+        capture = await peers.look_up(state, request_id, probe.call)
         source = capture.origin.source
+        count = Count(probe, request_id, source, state.revisions)
         if capture.failure:
             count.result.gaps.add(kind=cap.GAP_KIND_UNREADABLE, detail=capture.failure)
-        if capture.failure or not await count.run(
-            peers, request_id, source, state.revisions, Anchors(state, cited, source)
-        ):
+        if capture.failure or not await count.run(peers, Anchors(state, cited, source)):
             return _dropped(probe, count.result.gaps), capture
         return count.result, capture
 

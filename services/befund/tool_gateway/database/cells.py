@@ -24,6 +24,7 @@ Row = dict[str, Any]
 CUT = "…"
 # The one secret that a number can be is a card's, of 13 digits or more.
 LEAST_CARD = 10**12
+_NO_CARD = 10**19
 _ANY = Claim()
 _JSON_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 
@@ -55,9 +56,9 @@ def setting_claims(column: Column, names: Iterable[object]) -> list[Claim]:
 
 
 def is_card(number: object) -> bool:
-    if not isinstance(number, int | float | Decimal) or number != number:
+    if not isinstance(number, (int, float, Decimal)) or number != number:
         return False
-    is_long = LEAST_CARD <= max(number, -number) < LEAST_CARD * 10**7
+    is_long = not -LEAST_CARD < number < LEAST_CARD and -_NO_CARD < number < _NO_CARD
     return is_long and not number % 1 and redact(digits := str(abs(int(number)))) != digits
 
 
@@ -96,6 +97,8 @@ def visible_row(table: Table, raw: Row, hidden: HiddenColumns) -> Row:
 def literal(value: object, chars: int = 10**9, focus: str = "") -> str:
     """Long text is cut to `chars`, around `focus` if it has that; the cut stands outside quotes."""
     match value:
+        case str() if len(value) <= chars:
+            return _quoted(value)
         case None:
             return "NULL"
         case bool():
@@ -113,8 +116,7 @@ def literal(value: object, chars: int = 10**9, focus: str = "") -> str:
     found = text.lower().find(focus.lower()) if len(text) > chars else 0
     start = max(0, min(found - chars // 3, len(text) - chars))
     start, end = whole_units(text, start, min(start + chars, len(text)))
-    quoted = _escaped(text[start:end]).replace("'", "''")
-    return f"{CUT * (start > 0)}'{quoted}'{CUT * (end < len(text))}"
+    return f"{CUT * (start > 0)}{_quoted(text[start:end])}{CUT * (end < len(text))}"
 
 
 def unescaped(text: str) -> str:
@@ -130,6 +132,10 @@ def bytes_in(text: str) -> bytes | None:
     """The bytes that a literal such as x'00ff' stands for."""
     found = re.fullmatch(r"x'((?:[0-9a-fA-F]{2})+)'", text)
     return bytes.fromhex(found[1]) if found else None
+
+
+def _quoted(text: str) -> str:
+    return "'" + _escaped(text).replace("'", "''") + "'"
 
 
 def _escaped(text: str) -> str:

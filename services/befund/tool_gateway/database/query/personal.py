@@ -38,6 +38,8 @@ def note_personal(
         constants = {str(x.value).strip().casefold() for x in parts if isinstance(x, Value)}
         claims = [replace(each, constants=frozenset(constants)) for each in _claims(tree)]
         own = [each for each in traces if each.field in parts and each.kind]
+        if not (claims or own):
+            continue
         is_piece = all(x.op in (*_KEEPING, *PATHS, "substr") for x in parts if isinstance(x, Node))
         for cell in dict.fromkeys(text_of(row[at]) for row in rows if row[at] is not None):
             marks.note(claims, cell)

@@ -11,7 +11,7 @@ from befund.redaction.values import MARK
 from befund.tool_gateway.coverage import covered
 from befund.tool_gateway.database.access import columns_left_out
 from befund.tool_gateway.database.arguments import Query
-from befund.tool_gateway.database.cells import is_cut, literal
+from befund.tool_gateway.database.cells import CUT, is_cut, literal
 from befund.tool_gateway.database.query.caveats import caveats_of
 from befund.tool_gateway.database.query.dialects import sql_for
 from befund.tool_gateway.database.query.groups import Groups
@@ -56,9 +56,10 @@ def select(session: Session, query: Query) -> Stream:
             for batch in batches:
                 rows = list(map(records.cells, batch))
                 note_personal(records.outputs, rows, selection.traces)
-                section = _section(plan, records, rows, count)
+                cells = [[literal(cell, MAX_CELL_CHARS) for cell in row] for row in rows]
+                section = _section(plan, records, rows, cells, count)
                 count += len(batch)
-                has_cut = has_cut or any(is_cut(x) for line in section.lines for x in line.cells)
+                has_cut = has_cut or any(is_cut(x) for row in cells for x in row if CUT in x)
                 yield section
         caveats = caveats_of(plan, selection, has_hits=count > 0, is_paged=False, seconds=None)
     except TimedOut:
@@ -124,8 +125,9 @@ def _rows(selection: Selection, plan: Plan) -> _Records:
     )
 
 
-def _section(plan: Plan, records: _Records, rows: Sequence[Row], before: int) -> pb.Section:
-    cells = [[literal(cell, MAX_CELL_CHARS) for cell in row] for row in rows]
+def _section(
+    plan: Plan, records: _Records, rows: Sequence[Row], cells: list[list[str]], before: int
+) -> pb.Section:
     labels = [each.label for each in records.outputs]
     section = rows_section(plan.joins.first.table.name, labels, cells, fold=False)
     set_origins(section, plan, records.outputs)

@@ -66,11 +66,11 @@ class Cells:
 
 def cell_of(tree: Tree, value: Any) -> Any:
     """Databases pad a computed number with zeros, each in its own way."""
-    if isinstance(value, Decimal) and not isinstance(tree, Field):
-        whole, _, fraction = f"{value:f}".partition(".")
-        return Decimal(f"{whole}.{fraction.rstrip('0')}") if len(fraction) > 10 else value
     if isinstance(tree, Field):
         return redacted_cell(tree.member.table, tree.column.name, value)
+    if isinstance(value, Decimal):
+        whole, _, fraction = f"{value:f}".partition(".")
+        return Decimal(f"{whole}.{fraction.rstrip('0')}") if len(fraction) > 10 else value
     return MARK if isinstance(value, float) and is_card(value) else redacted(value)
 
 
