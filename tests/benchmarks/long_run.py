@@ -13,6 +13,7 @@ REPORT = (
     "the database reports an unknown column. It only happens together with order_by().\n"
 )
 FINDING_EVERY = 4
+_LINES_OF_A_FILE = re.compile(r"^@ (\S+\.\w+).*\n((?:(?:\d+:|in ).*\n?)+)", re.MULTILINE)
 # Mean lengths in characters, from the answers of a real model (docs/benchmarks.md).
 SIZES = {
     "interpretation": 66,
@@ -130,7 +131,7 @@ class Befund:
         """Each cites two places of eight lines, in the latest results."""
         cites = []
         for block in re.split(r"^## ", self._request.text, flags=re.MULTILINE)[1:]:
-            if section := re.search(r"^@ (\S+).*\n((?:(?:\d+:|in ).*\n?)+)", block, re.MULTILINE):
+            if section := _LINES_OF_A_FILE.search(block):
                 numbers = re.findall(r"^(\d+):", section[2], re.MULTILINE)[:8]
                 cites.append(f"{block.split()[0]}:{section[1]}:{numbers[0]}-{numbers[-1]}")
         latest = cycle(reversed(cites))

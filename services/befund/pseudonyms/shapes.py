@@ -18,7 +18,8 @@ class Found(NamedTuple):
 def by_shape(text: str) -> Iterator[Found]:
     yield from _emails(text)
     yield from _ibans(text)
-    yield from _phones(text)
+    if _SEVEN_DIGITS.search(text):
+        yield from _phones(text)
 
 
 # Where a value can start: not within a word, but behind an escape such as \n, %3D or a colour.
@@ -124,6 +125,8 @@ def _is_iban_like(written: str, compact: str) -> bool:
 
 _GAP = rf"(?:{_BLANK}|[./\u2010-\u2013-]|\ [/-]\ )"
 _GROUPS = rf"\d++(?:(?:{_GAP}?\(\d{{1,5}}\){_GAP}?|\){_GAP}?|{_GAP})\d++(?!:\d)){{0,7}}"
+# Every phone number has this, and most code does not.
+_SEVEN_DIGITS = deferred(r"\d(?:[^\d:\n]{0,6}+\d){6}")
 _PHONE = deferred(
     rf"""(?x) (?=[+%\\&(\d]) (?:
       (?P<international> (?:\((?=\+\d+\)))? (?:{_PLUS}) (?=[1-9]) {_GROUPS}

@@ -30,6 +30,8 @@ _CACHED_PRICE = 0.1
 # A fresh sitting pays again for the notes, and for the evidence that is kept or read again.
 _RESTART_BYTES = 6_000
 _KEPT_SHARE = 0.35
+# However much a model has read, it keeps a few passages.
+_MOST_KEPT_BYTES = 10_000
 _ROOMY_BYTES = 20_000
 
 
@@ -110,8 +112,8 @@ def _forgetting_pays(state: State, added_bytes: int) -> bool:
     if sitting.remembers or not sitting.sizes:
         return False
     carried = [size - sitting.prefix_bytes for size in sitting.sizes]
-    restart = _RESTART_BYTES + _KEPT_SHARE * (carried[-1] + added_bytes)
-    return _CACHED_PRICE * sum(carried) >= restart
+    kept = min(_KEPT_SHARE * (carried[-1] + added_bytes), _MOST_KEPT_BYTES)
+    return _CACHED_PRICE * sum(carried) >= _RESTART_BYTES + kept
 
 
 def _kept(state: State, reference: str) -> ev.Span | None:
