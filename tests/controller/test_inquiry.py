@@ -176,3 +176,16 @@ async def test_an_unsure_investigation_does_not_choose_what_the_diagnosis_sees(b
     bench.script(opening(rows(), search()), unsure)
     run = await bench.investigate()
     assert is_diagnosis(run.requests[2]) and "'FR'" in run.requests[2].text
+
+
+async def test_what_the_reporter_suspected_is_ruled_out_in_words(bench):
+    def ruling_out(name):
+        return diagnosis("E1", ruled_out=[claim("E1", hypothesis=name)])
+
+    bench.script(
+        opening(rows()), done(), *map(ruling_out, ["H9", "The file cache/stale.py", "The browser"])
+    )
+    run = await bench.investigate()
+    assert [each.category for each in run.corrections] == ["invalid_value", "unshown_name"]
+    assert [each.hypothesis for each in run.case.diagnosis.ruled_out] == ["The browser"]
+    await bench.verify(run.id)

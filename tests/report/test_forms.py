@@ -203,3 +203,9 @@ def test_the_page_marks_a_number_and_charts_the_records():
     page = page_of(crowded())
     assert re.search(r'<span class="own"[^>]*>12.50†</span>', page)
     assert "Records per day. 4 March 2026: 4. 5 March 2026: 12. " in page
+
+
+def test_a_suspicion_that_was_no_hypothesis_is_named(form):
+    case = crowded()
+    case.diagnosis.ruled_out[0].hypothesis = "The new laptops"
+    assert "The new laptops" in form(case)

@@ -168,8 +168,8 @@ def diagnosis_of(diagnosis: ev.Diagnosis, case: api.Case, cited: Cited) -> Diagn
         ruled_out=[
             Rival(
                 **vars(_claim(claim, cited)),
-                hypothesis=printable(claim.hypothesis),
-                mechanism=prose(mechanisms.get(claim.hypothesis, "")),
+                hypothesis=printable(claim.hypothesis) if claim.hypothesis in mechanisms else "",
+                mechanism=prose(mechanisms.get(claim.hypothesis, claim.hypothesis)),
             )
             for claim in diagnosis.ruled_out
         ],

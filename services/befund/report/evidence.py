@@ -34,6 +34,8 @@ class Quote:
     note: str
     columns: list[str]
     lines: list[Line]
+    # The other tables in these rows. The fault may lie in one of them.
+    joined: list[str]
 
     def dedented(self) -> "Quote":
         texts = dedent("\n".join(line.text for line in self.lines)).split("\n")
@@ -55,10 +57,11 @@ class Quote:
     def where(self) -> str:
         """A file or log with its lines, as editors take it; a table with its rows' first cells."""
         keys = ", ".join(line.cells[0] for line in self.lines if line.cells)
+        joined = f" joined with {', '.join(self.joined)}" if self.joined else ""
         if self.columns and 0 < len(keys) <= _KEY_CHARS:
-            return f"{self.name} {self.columns[0]}={keys}"
+            return f"{self.name} {self.columns[0]}={keys}{joined}"
         if self.kind not in ("file", "log") or not self.lines:
-            return self.name
+            return self.name + joined
         runs = groupby(enumerate(self.lines), lambda pair: pair[1].number - pair[0])
         numbers = [[line.number for _, line in run] for _, run in runs]
         spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in numbers]
@@ -175,27 +178,27 @@ def quotes_of(capture: capture_pb2.Capture, positions: Iterable[int] | None = No
     return [quote_of(section, joined) for section in sections]
 
 
-def quote_of(section: capture_pb2.Section, note: str = "") -> Quote:
+def quote_of(section: capture_pb2.Section, joined: Iterable[str] = ()) -> Quote:
     columns, lines = [printable(column) for column in section.columns], []
     for line in section.lines:
         cells = [printable(cell) for cell in line.cells]
         text = _pairs(columns, cells) or printable(line.indent + line.text)
         lines.append(Line(line.number, text, cells, printable(line.scope)))
     kind = name_of(capture_pb2.SectionKind, section.kind)
-    return Quote(kind, printable(section.name), printable(section.note or note), columns, lines)
+    name, note = printable(section.name), printable(section.note)
+    return Quote(kind, name, note, columns, lines, [*map(printable, joined)])
 
 
 def _pairs(columns: Iterable[str], cells: Iterable[str]) -> str:
     return ", ".join(map("{}={}".format, columns, cells))
 
 
-def _joined(call: capture_pb2.ToolCall) -> str:
+def _joined(call: capture_pb2.ToolCall) -> list[str]:
     """Rows bear the name of their first table. Only the call says what was joined to it."""
     try:
-        tables = [each["table"].split()[0] for each in json.loads(call.arguments)["join"]]
+        return [each["table"].split()[0] for each in json.loads(call.arguments)["join"]]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return ""
-    return f"joined with {', '.join(tables)}" if tables else ""
+        return []
 
 
 def lookup_of(evidence: events_pb2.Evidence) -> Lookup:

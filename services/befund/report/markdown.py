@@ -113,7 +113,7 @@ def _reasoning(diagnosis: Diagnosis) -> Iterator[str]:
     if diagnosis.ruled_out:
         yield "### Ruled out"
     for rival in diagnosis.ruled_out:
-        yield _item("- ", _text(f"{rival.hypothesis} {rival.mechanism}"), *_claim(rival))
+        yield _item("- ", _text(f"{rival.hypothesis} {rival.mechanism}".lstrip()), *_claim(rival))
 
 
 def _hypothesis(hypothesis: Hypothesis) -> str:

@@ -1836,7 +1836,7 @@ class Claim(_message.Message):
     OWN_NUMBERS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     hypothesis: _builtins.str
-    """In `ruled_out`: the rival."""
+    """In `ruled_out`: the rival's id, or in words what the reporter suspected."""
     @_builtins.property
     def citations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Citation]: ...
     @_builtins.property

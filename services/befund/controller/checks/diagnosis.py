@@ -1,5 +1,7 @@
 """The form of a diagnosis, and its checks."""
 
+import re
+
 from befund.controller.case.state import State
 from befund.controller.case.summary import citations_of
 from befund.controller.checks import schemas
@@ -9,6 +11,8 @@ from befund.controller.checks.lookups import tool_call
 from befund.controller.checks.schemas import CLAIM, ID, choice, listed, record, text
 from befund.v1 import events_pb2 as ev
 
+# What the reporter suspected may be no hypothesis of the case. It is then named in words.
+_NO_WORDS = re.compile(r"(?is)\W*(?:H\d+\b.*|\d*)")
 _PROBE = {"kind": choice("fault", "affected"), "label": schemas.SENTENCE} | schemas.LOOKUP[
     "properties"
 ]
@@ -35,7 +39,8 @@ def checked_diagnosis(state: State, answer: Answer, path: str = "") -> ev.Diagno
         raise Invalid("missing_field", path, "chain")
     rivals = [each.id for each in state.rivals]
     for index, rival in enumerate(answer.get("ruled_out", [])):
-        if rival["hypothesis"] not in rivals or rival["hypothesis"] == answer.get("hypothesis"):
+        name = rival["hypothesis"]
+        if name == answer.get("hypothesis") or (name not in rivals and _NO_WORDS.fullmatch(name)):
             raise Invalid("invalid_value", f"{path}/ruled_out/{index}/hypothesis")
 
     diagnosis = ev.Diagnosis(
@@ -60,6 +65,9 @@ def checked_diagnosis(state: State, answer: Answer, path: str = "") -> ev.Diagno
             said = " ".join([diagnosis.cause, *(each["claim"] for each in answer["chain"])])
             diagnosis.locations.extend(claims.citations(answer.get("at", []), f"{path}/at", said))
         cited, own_numbers = citations_of(diagnosis), claims.statements.own_numbers
+        for index, rival in enumerate(answer.get("ruled_out", [])):
+            with attempt():
+                own_numbers(rival["hypothesis"], f"{path}/ruled_out/{index}/hypothesis", cited)
         with attempt():
             diagnosis.cause_own_numbers.extend(own_numbers(diagnosis.cause, f"{path}/cause", cited))
         with attempt():

@@ -63,7 +63,8 @@ def normalise(value: Any, schema: Schema, field: str = "") -> Any:
             return [normalise(item, schema["items"], field) for item in items]
     if kind == "string" and isinstance(value, str):
         text = " ".join(printable_lines(value.strip()))
-        return text.lower() if "enum" in schema else text.upper() if field in _ID_FIELDS else text
+        is_id = field in _ID_FIELDS and re.fullmatch(r"[a-z]\d+", text)
+        return text.lower() if "enum" in schema else text.upper() if is_id else text
     if "integer" in kind and re.fullmatch(r"\d{1,7}(\.0)?", str(value), re.ASCII):
         return int(float(value))
     return value
