@@ -200,3 +200,24 @@ async def test_a_probe_is_kept_whatever_the_cited_row_has_computed_or_joined_to_
     for asked in (twice, computed):
         (probe,) = await diagnose(own, [asked], "{0}:1", probes=[FAULT])
         assert (probe.dropped, probe.records) == ("", 2)
+
+
+async def test_a_probe_speaks_for_a_joined_row_whichever_table_comes_first(own):
+    own.sql(
+        "CREATE TABLE mail (id INTEGER PRIMARY KEY, invoice); INSERT INTO mail VALUES (1, 7001)"
+    )
+    join = [{"table": "invoice", "on": "invoice.id = mail.invoice"}]
+    cited = lookup("db.query", table="mail", join=join, columns=["id", "invoice.id"])
+    await diagnose(own, [cited], "{0}:1", probes=[FAULT])
+    assert await own.state() == PRESENT
+    own.sql(TRIM)
+    assert await own.state() == GONE
+
+
+async def test_a_fix_may_name_a_column_in_words(own):
+    own.sql("ALTER TABLE invoice ADD tax_office_id DEFAULT 1")
+    await diagnose(own, [rows()], "{0}:2", fix="Send it to the right tax office.")
+    own.sql("UPDATE invoice SET net = 1")
+    assert await own.state() == UNKNOWN
+    own.sql("UPDATE invoice SET tax_office_id = 2")
+    assert await own.state() == GONE

@@ -34,7 +34,13 @@ def named_columns(diagnosis: Diagnosis, columns: Iterable[str]) -> set[str]:
         {name for name in names if occurs(name.lower(), text.lower())}
         for text in (diagnosis.fix, diagnosis.cause)
     )
-    return fix or cause
+    in_words = {name for name in names if occurs(_in_words(name), diagnosis.fix.lower())}
+    return fix or cause | in_words
+
+
+def _in_words(column: str) -> str:
+    """A fix may say "its project" for `project_id`."""
+    return column.lower().removesuffix("_id").replace("_", " ") or column
 
 
 def has_changed_as_named(diagnosis: Diagnosis, then: Section, now: Section) -> bool:

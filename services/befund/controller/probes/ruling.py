@@ -124,16 +124,16 @@ def _speaks_for(
     """A probe knows what the defect is; a cited row or line only shows one that had it."""
     assert state.diagnosis is not None
     span, source = place.citation.span, page.origin.source
-    selected = [each for each in page.sections if each.name == then.name]
+    selects_it = Anchors(state, [place.citation], source).any_in
+    # A joined row bears the name of whichever table came first.
+    selected = [each for each in page.sections if each.name == then.name or selects_it(each)]
     if place.citation.kind == ev.CITATION_KIND_ABSENT or not selected:
         return False
     if source != state.evidence[span.evidence_id].capture.origin.source:
         return False
     # Lines can move out of a probe's reach, and rows can grow too old for it.
     if not then.columns:
-        return not place.presence and any(
-            map(Anchors(state, [place.citation], source).any_in, selected)
-        )
+        return not place.presence and any(map(selects_it, selected))
     if place.presence == tools.PRESENCE_THERE and _READS_THE_CLOCK.search(page.call.arguments):
         return False
     # Of rows that are cited together, such as duplicates, a fix may leave some as they are.

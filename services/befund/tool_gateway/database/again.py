@@ -52,7 +52,7 @@ def find_again(session: Session, cited: pb.Section) -> FindAgainResponse:
         return _rows_again(session, cited)
     if cited.kind == pb.SECTION_KIND_FILE and any(line.text for line in cited.lines):
         return _lines_again(session, cited)
-    return FindAgainResponse(gaps=_unknown("only rows and lines of stored code are looked for"))
+    return FindAgainResponse(gaps=_unknown("a summary or a schema cannot be looked at again"))
 
 
 def _unknown(why: str) -> list[pb.Gap]:
