@@ -209,3 +209,11 @@ def test_a_suspicion_that_was_no_hypothesis_is_named(form):
     case = crowded()
     case.diagnosis.ruled_out[0].hypothesis = "The new laptops"
     assert "The new laptops" in form(case)
+
+
+def test_an_agent_is_offered_a_recheck_without_personal_values():
+    case = crowded()
+    assert not any("--pseudonyms" in each.command for each in next_steps(case_view(case)))
+    case.settings.model.name = "agent"
+    offered = [each.command for each in next_steps(case_view(case))]
+    assert f"befund recheck {case.case_id} --pseudonyms" in offered

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from befund.provider_names import AGENT
 from befund.report.view import CaseView
 
 Command = Callable[..., str]
@@ -61,9 +62,11 @@ def next_steps(
         case "open", _:
             return [step("Unless it is running, go on with", "resume")]
         case "done", _:
+            # An agent runs what it is offered, and must not see personal values that way.
+            hiding = ["--pseudonyms"] if case.model == AGENT and not in_report else []
             offers = {
                 step("All affected records", "affected", "-o", "affected.csv"): case.kept_probes,
-                step("After the fix", "recheck"): case.names_a_fault,
+                step("After the fix", "recheck", *hiding): case.names_a_fault,
                 step("The report with all evidence", "report", "-o", "report.html"): not in_report,
             }
             return [offer for offer, fits in offers.items() if fits]
