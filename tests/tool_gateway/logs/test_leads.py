@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from befund.tool_gateway.logs import leads
@@ -33,6 +35,29 @@ async def test_an_id_is_found_anywhere_and_what_was_not_read_is_said(log, monkey
 async def test_a_name_in_every_line_does_not_crowd_out_an_id(log):
     log.write(*(f"{line} at Contoso" for line in noise(20_000)))
     assert "order 89000 at" in await log.leads("At Contoso, order 89000 is missing")
+
+
+async def test_a_name_within_a_word_of_every_line_has_no_line_read(log, monkeypatch):
+    read, text_of = set(), leads._text
+    monkeypatch.setattr(leads, "_text", lambda record: read.add(record.number) or text_of(record))
+    log.write(*(f"{line} in time" for line in noise(2000)), "2024-05-31 13:00:00 INFO hello Tim")
+    assert "hello Tim" in await log.leads("It is broken for Tim")
+    assert read == {2001}
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["Tim left", "by tim_7", "by\tTim", "by \u201cTim\u201d", "by \x1b[31mTim\x1b[0m", "by Tim"],
+    ids=ascii,
+)
+@pytest.mark.parametrize("in_docker", [False, True])
+async def test_a_name_is_found_whatever_stands_beside_it(log, written, in_docker):
+    def wrapped(line):
+        return json.dumps({"log": f"{line}\n", "stream": "stdout", "time": "2024-05-31T13:00:00Z"})
+
+    lines = [*noise(2000), written]
+    log.write(*(map(wrapped, lines) if in_docker else lines))
+    assert "tim" in (await log.lead("It is broken for Tim")).sections[0].lines[-1].text.lower()
 
 
 async def test_a_field_that_says_there_is_no_error_is_no_lead(log):

@@ -15,7 +15,14 @@ from befund.tool_gateway.logs.folding import Folder, Group, message, shape
 from befund.tool_gateway.logs.index import FEWEST_BLOCKS
 from befund.tool_gateway.logs.latest import from_the_end
 from befund.tool_gateway.logs.log import Log
-from befund.tool_gateway.logs.names import READ_CHARS, Names, any_of, names_in, names_of
+from befund.tool_gateway.logs.names import (
+    READ_CHARS,
+    Names,
+    any_of,
+    lines_naming,
+    names_in,
+    names_of,
+)
 from befund.tool_gateway.logs.reader import Reader
 from befund.tool_gateway.logs.records import Record
 from befund.tool_gateway.logs.scan import Hit, Scan
@@ -106,10 +113,7 @@ def _named(
 
 
 def _with_names(reader: Reader, block: Block, names: list[str]) -> Iterator[tuple[Hit, list[str]]]:
-    if not names:
-        return
-    pattern = any_of(tuple(names))
-    for record in block.records(pattern.candidates(block.data, block.layout.wrapper.opaque)):
+    for record in block.records(lines_naming(block, names)):
         if found := names_in(_text(record), names):
             numbers = record.matching(any_of(tuple(found))) or record.numbers
             yield Hit(reader, record, numbers[:2], ()), found

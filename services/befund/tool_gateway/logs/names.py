@@ -1,7 +1,7 @@
 """The report's names and ids in a log. Half a name is no reason to show a stranger's entry."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, permutations
@@ -9,7 +9,8 @@ from typing import Self
 
 import re2
 
-from befund.tool_gateway.logs.patterns import Pattern
+from befund.tool_gateway.logs.blocks import Block
+from befund.tool_gateway.logs.patterns import Pattern, WordPattern
 from befund.tool_gateway.mentions import Mentions, stem, words_in
 
 # Of a record, this much counts.
@@ -73,8 +74,17 @@ def names_of(mentions: Mentions) -> Names:
 
 
 @lru_cache(maxsize=64)
-def any_of(names: tuple[str, ...]) -> Pattern:
-    return Pattern("|".join(map(_regex, names)))
+def any_of(names: tuple[str, ...], kind: type[Pattern] = Pattern) -> Pattern:
+    return kind("|".join(map(_regex, names)))
+
+
+def lines_naming(block: Block, names: Sequence[str]) -> list[int]:
+    """Those that may have one of the names. Only an id's digits may stand next to a letter."""
+    ids = tuple(name for name in names if name[0].isdigit() or name[-1].isdigit())
+    words = tuple(name for name in names if name not in ids)
+    patterns = (any_of(own, kind) for own, kind in [(ids, Pattern), (words, WordPattern)] if own)
+    opaque = block.layout.wrapper.opaque
+    return sorted({line for each in patterns for line in each.candidates(block.data, opaque)})
 
 
 def names_in(text: str, names: Iterable[str]) -> list[str]:

@@ -87,9 +87,11 @@ class Pattern:
 
         So which lines are looked at never decides a result, and cannot give a secret away.
         """
+        return _compiled(self._loose().encode(), bytewise=self.is_ascii)
+
+    def _loose(self) -> str:
         # RE2 skips ahead only to a fixed start.
-        loose = _TOKEN.sub(_loosened, re.sub(r'^\\?"(?![*+?{])', "", self._regex))
-        return _compiled(loose.encode(), bytewise=self.is_ascii)
+        return _TOKEN.sub(_loosened, re.sub(r'^\\?"(?![*+?{])', "", self._regex))
 
     def might_match(self, text: str) -> bool:
         return self._sieve.search(text.encode()) is not None
@@ -110,6 +112,16 @@ class Pattern:
             clean = "\n".join(cleaned(line.decode(errors="replace")) for line in lines).encode()
             found.update(numbers[at] for at, _ in _lines_with(self._sieve, clean))
         return sorted(found)
+
+
+class WordPattern(Pattern):
+    """A line is no candidate for having it within a word, as many have Tim in `time`.
+
+    This also passes over a word that touches a secret's letters, so it can prove no absence.
+    """
+
+    def _loose(self) -> str:
+        return rf"(?m)(?:^|[^a-z]|\\.|\\u....)(?:{super()._loose()})(?:$|[^a-z])"
 
 
 def _loosened(token: re.Match[str]) -> str:
