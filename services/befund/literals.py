@@ -26,3 +26,7 @@ def folded_cells(note: str) -> dict[str, str]:
     shared = _FOLDED.search(note)
     said = _FOLDED_CELL.findall(shared[1]) if shared else ()
     return {name: cell for names, cell in said for name in names.split(",")}
+
+
+def without_folded_cells(note: str) -> str:
+    return _FOLDED.sub("", note)

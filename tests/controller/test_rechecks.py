@@ -221,3 +221,11 @@ async def test_a_fix_may_name_a_column_in_words(own):
     assert await own.state() == UNKNOWN
     own.sql("UPDATE invoice SET tax_office_id = 2")
     assert await own.state() == GONE
+
+
+async def test_an_empty_probe_does_not_hide_that_half_of_the_fix_is_undone(own):
+    await diagnose(own, [rows()], "{0}:2", probes=[FAULT], fix="Trim country and restore net.")
+    own.sql(TRIM)
+    assert "The fix names net, but" in (await own.recheck()).reason
+    own.sql("UPDATE invoice SET net = 5")
+    assert "The fix names" not in (await own.recheck()).reason

@@ -103,3 +103,10 @@ async def test_an_absence_needs_a_result_that_proves_it(judge):
         categories, _ = await judge([asked], text, f"{{0}}:none:{absent}")
         found.append((absent, next(iter(categories), None)))
     assert found == [each[1:] for each in cases]
+
+
+async def test_a_version_is_found_with_or_without_its_v(own, judge):
+    (own.folder / "repo/version.txt").write_text("v2.6.2 follows 2.5.1\n")
+    text = "It broke in v2.6.2, or 2.6.2, after v2.5.1 and before v2.7.0."
+    _, found = await judge([whole("version.txt")], text)
+    assert own_numbers(text, found.chain[0].own_numbers) == ["2.7.0"]

@@ -1,6 +1,6 @@
 import pytest
 
-from befund.report.columns import needed
+from befund.report.columns import needed, needed_of_note
 
 ROW = {
     "id": "7",
@@ -34,3 +34,14 @@ def test_a_claim_needs_the_keys_and_what_it_names_or_quotes(claim, expected):
     columns = list(ROW)
     kept = [columns[at] for at in needed(columns, [list(ROW.values())], claim)]
     assert kept == ["id", "customer_id", *expected]
+
+
+def test_a_claim_may_name_a_column_by_another_form_of_its_word():
+    assert needed(["id", "last_escalation", "title"], [], "It was escalated.") == [0, 1]
+
+
+def test_cells_that_all_rows_share_are_quoted_only_if_needed():
+    note = "by ticket_id; all status='held' owner_id,due=NULL city='Linz' public=1"
+    assert needed_of_note(note, "1 is held, and never due.") == (
+        "by ticket_id; with status='held' due=NULL"
+    )

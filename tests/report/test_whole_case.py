@@ -24,7 +24,7 @@ async def test_from_a_diagnosis_through_questions_to_rechecks(story):
     text = printed(print_case, await story.view())
     assert "so 38† EUR" in text and "id=1, country='DE '" in text and "Anger" not in text
     assert "2 customers with a blank" in text and '"French customers" was not counted' in text
-    assert "27 invoices without tax, the first on 4 March 2026" in text
+    assert "27 invoices without tax, the first on 4 March 2026 by " in text
     assert "Records per day. 4 March 2026: 7. " in page_of(*await story.stored())
 
     await story.ask("Is it the voucher?")

@@ -5,10 +5,13 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+from befund.literals import folded_cells, without_folded_cells
+
 _KEY = re.compile(r"(?i:(?:^|[._])id$)|[a-z]I[dD]$|\(|^count$")
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 # A sentence names `surcharge_cents` or `added_on` without these.
 _FILLERS = "at on is has of from to first last cents code ms"
+_STEM_CHARS = 7
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _QUOTED = re.compile(r"`([^`]{3,})`|\"([^\"]{3,})\"|(?<!\w)'([^']{3,})'(?!\w)")
 _DATE = re.compile(r"(\d{4}-(0[1-9]|1[0-2])-(\d\d))")
@@ -27,6 +30,14 @@ def needed(columns: Sequence[str], rows: Sequence[Sequence[str]], claim: str) ->
     ]
 
 
+def needed_of_note(note: str, claim: str) -> str:
+    """A note may hold the cells that all rows share."""
+    said = _Said(claim)
+    shared = folded_cells(note).items()
+    kept = " ".join(f"{x}={cell}" for x, cell in shared if said.names(x) or said.is_about(cell))
+    return "; ".join(filter(None, [without_folded_cells(note), kept and f"with {kept}"]))
+
+
 class _Said:
     def __init__(self, claim: str) -> None:
         self._text, self._words = claim.lower(), _stems(claim)
@@ -40,6 +51,10 @@ class _Said:
         name = column.rpartition(".")[2]
         telling = _stems(name) - _stems(_FILLERS)
         return self._has(name.lower()) or bool(telling and telling <= self._words)
+
+    def is_about(self, cell: str) -> bool:
+        """Too many cells are blank, 0 or 1 for a sentence to point at one by its value."""
+        return cell not in ("NULL", "''", "0", "1") and self.quotes(cell)
 
     def quotes(self, cell: str) -> bool:
         value = cell.removeprefix("'").removesuffix("'").replace("''", "'").strip().lower()
@@ -60,4 +75,5 @@ class _Said:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.lower().removesuffix("s") for word in _WORD.findall(text)}
+    """The start of a word is the same in "escalated" and `last_escalation`."""
+    return {word.lower().removesuffix("s")[:_STEM_CHARS] for word in _WORD.findall(text)}

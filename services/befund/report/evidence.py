@@ -11,7 +11,7 @@ from befund.captures import excerpt
 from befund.enums import name_of
 from befund.gaps import gap_text
 from befund.report import words
-from befund.report.columns import needed
+from befund.report.columns import needed, needed_of_note
 from befund.text import printable
 from befund.v1 import capture_pb2, controller_pb2, events_pb2
 
@@ -45,13 +45,14 @@ class Quote:
     def narrowed(self, claim: str) -> "Quote":
         """With only the columns that the claim needs."""
         kept = needed(self.columns, [line.cells for line in self.lines], claim)
+        note = needed_of_note(self.note, claim) if self.columns else self.note
         if len(kept) == len(self.columns):
-            return self
+            return replace(self, note=note)
         columns, lines = [self.columns[at] for at in kept], []
         for line in self.lines:
             cells = [line.cells[at] for at in kept if at < len(line.cells)]
             lines.append(replace(line, cells=cells, text=_pairs(columns, cells) or line.text))
-        return replace(self, columns=columns, lines=lines)
+        return replace(self, note=note, columns=columns, lines=lines)
 
     @property
     def where(self) -> str:

@@ -45,6 +45,8 @@ class Probe:
     gaps: list[Gap]
     first: str | None
     last: str | None
+    # Where the times of rows are from. A row may have been spoilt long after it was made.
+    time_column: str | None
     bucket_seconds: int
     buckets: list[Bucket]
 
@@ -66,8 +68,8 @@ class Probe:
 
     @property
     def since(self) -> str:
-        found = " found" * self.at_least
-        return f"the first{found} on {words.day(self.first)}" if self.first else ""
+        found, by = " found" * self.at_least, f" by {self.time_column}" if self.time_column else ""
+        return f"the first{found} on {words.day(self.first)}{by}" if self.first else ""
 
     @property
     def summary(self) -> str:
@@ -183,6 +185,7 @@ def probe_of(count: ev.ProbeCount) -> Probe:
         gaps=gaps_of(count.gaps),
         first=words.timestamp(count.first_ms) if count.HasField("first_ms") else None,
         last=words.timestamp(count.last_ms) if count.HasField("last_ms") else None,
+        time_column=printable(count.time_column) or None,
         bucket_seconds=count.bucket_ms // 1000,
         buckets=[
             Bucket(words.timestamp(count.first_bucket_ms + at * count.bucket_ms), records)

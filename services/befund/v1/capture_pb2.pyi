@@ -294,11 +294,14 @@ class Section(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     ORIGINS_FIELD_NUMBER: _builtins.int
     PERSONAL_FIELD_NUMBER: _builtins.int
+    TIME_COLUMN_FIELD_NUMBER: _builtins.int
     kind: Global___SectionKind.ValueType
     name: _builtins.str
     """The path, table or log."""
     note: _builtins.str
     """A few words on this section, such as how its rows relate to the one asked for."""
+    time_column: _builtins.str
+    """Only from Select: the column that the lines' `time_ms` is from."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of each line's cells."""
@@ -325,10 +328,11 @@ class Section(_message.Message):
         note: _builtins.str = ...,
         origins: _abc.Iterable[_builtins.str] | None = ...,
         personal: _abc.Iterable[Global___Personal] | None = ...,
+        time_column: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "kind", b"kind", "lines", b"lines", "name", b"name", "note", b"note", "origins", b"origins", "personal", b"personal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "kind", b"kind", "lines", b"lines", "name", b"name", "note", b"note", "origins", b"origins", "personal", b"personal", "time_column", b"time_column"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1597,6 +1597,7 @@ class ProbeCount(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     NEW_RECORDS_FIELD_NUMBER: _builtins.int
     NEW_EXAMPLES_FIELD_NUMBER: _builtins.int
+    TIME_COLUMN_FIELD_NUMBER: _builtins.int
     dropped: _builtins.str
     """Why it does not count; empty if it is kept."""
     evidence_id: _builtins.str
@@ -1610,6 +1611,8 @@ class ProbeCount(_message.Message):
     """Eight bytes for each record that no earlier count had. Left out of a Case."""
     new_records: _builtins.int
     """In a recheck: how many those are, unless an earlier count was cut; and the first few."""
+    time_column: _builtins.str
+    """The column that the times are from, if the records are rows."""
     @_builtins.property
     def probe(self) -> Global___Probe: ...
     @_builtins.property
@@ -1638,10 +1641,11 @@ class ProbeCount(_message.Message):
         keys: _builtins.bytes = ...,
         new_records: _builtins.int | None = ...,
         new_examples: _abc.Iterable[_capture_pb2.Section] | None = ...,
+        time_column: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_first_ms", b"_first_ms", "_last_ms", b"_last_ms", "_new_records", b"_new_records", "first_ms", b"first_ms", "last_ms", b"last_ms", "new_records", b"new_records", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_ms", b"_first_ms", "_last_ms", b"_last_ms", "_new_records", b"_new_records", "bucket_ms", b"bucket_ms", "buckets", b"buckets", "dropped", b"dropped", "evidence_id", b"evidence_id", "first_bucket_ms", b"first_bucket_ms", "first_ms", b"first_ms", "gaps", b"gaps", "keys", b"keys", "last_ms", b"last_ms", "new_examples", b"new_examples", "new_records", b"new_records", "probe", b"probe", "records", b"records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_ms", b"_first_ms", "_last_ms", b"_last_ms", "_new_records", b"_new_records", "bucket_ms", b"bucket_ms", "buckets", b"buckets", "dropped", b"dropped", "evidence_id", b"evidence_id", "first_bucket_ms", b"first_bucket_ms", "first_ms", b"first_ms", "gaps", b"gaps", "keys", b"keys", "last_ms", b"last_ms", "new_examples", b"new_examples", "new_records", b"new_records", "probe", b"probe", "records", b"records", "time_column", b"time_column"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__first_ms: _TypeAlias = _typing.Literal["first_ms"]  # noqa: Y015
     _WhichOneofArgType__first_ms: _TypeAlias = _typing.Literal["_first_ms", b"_first_ms"]  # noqa: Y015

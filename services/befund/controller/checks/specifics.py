@@ -34,7 +34,7 @@ _SPECIFIC = re.compile(
     rf"(?:`?(?::|#L|,? \(?(?i:(?:at |on |in )?lines?|zeilen?) )(?P<at>{_SPAN}))?"
     rf"|\b(?i:lines?|zeilen?) (?P<line>{_SPAN})(?=(?: (?:of|in|von) `?(?P<of>{_FILE}))?)"
     rf"|\b(?P<evidence>E\d+)\b(?::(?P<within>{_SPAN}))?"
-    r"|\b[HBQ]\d+\b"
+    r"|\b[HBQ]\d+\b|\bv(?=\d+\.\d)"
     r"|(?P<word>[^\W\d]\w*(?:(?:\.|::|->)[^\W\d]\w*)*)(?P<call>\(\))?"
     r"|(?P<number>\d+(?:[-:./,]\d+)*)",
     re.ASCII,

@@ -255,4 +255,4 @@ def _is_among(number: str, values: set[Decimal], cited: str) -> bool:
         return bool(own & values) or bool(re.search(rf"(?<![\d.]){number}(?![\d.])", cited))
     ends = number.split("-")
     is_range = len(ends) == 2 and all(_values(end) & values for end in ends)
-    return is_range or occurs(number, cited.replace("T", " "))
+    return is_range or occurs(number, re.sub(r"T|\bv(?=\d)", " ", cited))

@@ -43,6 +43,15 @@ def _in_words(column: str) -> str:
     return column.lower().removesuffix("_id").replace("_", " ") or column
 
 
+def untouched_columns(diagnosis: Diagnosis, then: Section, now: Section) -> list[str]:
+    """Those that the fix names. Only a reader can tell whether it meant them to change."""
+    if not (then.columns and now.lines):
+        return []
+    same = cells_of(then, then.lines[0]).items() & cells_of(now, now.lines[0]).items()
+    names = {column.name for column, _ in same} - {"id"}
+    return sorted(name for name in names if occurs(name.lower(), diagnosis.fix.lower()))
+
+
 def has_changed_as_named(diagnosis: Diagnosis, then: Section, now: Section) -> bool:
     """Of a row that has changed. Rows do all the time, so only some columns count."""
     old = cells_of(then, then.lines[0])

@@ -114,6 +114,7 @@ class Count:
 
     def _add(self, records: cap.Section) -> None:
         self.result.records += len(records.lines)
+        self.result.time_column = records.time_column
         if records.kind == cap.SECTION_KIND_LOG:
             self.result.probe.kind = ev.PROBE_KIND_AFFECTED  # no fix takes lines out of a log
         for line in records.lines:

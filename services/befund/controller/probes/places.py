@@ -28,7 +28,9 @@ def places_of(state: State) -> list[ev.RecheckedPlace]:
         capture = state.evidence[citation.span.evidence_id].capture
         for piece in _pieces(citation, capture) if capture.origin.source else ():
             place = ev.RecheckedPlace(citation=piece, faulty=citation in state.diagnosis.locations)
-            places.setdefault(piece.SerializeToString(), place)
+            # History and summaries cannot be looked at again, which matters only for the fault.
+            if place.faulty or section_of(state, piece).kind != cap.SECTION_KIND_TEXT:
+                places.setdefault(piece.SerializeToString(), place)
     return list(places.values())
 
 

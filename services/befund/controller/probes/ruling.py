@@ -6,7 +6,11 @@ from collections.abc import Iterator, Sequence
 from befund.captures import line_count
 from befund.controller.case.state import State
 from befund.controller.probes.anchors import Anchors
-from befund.controller.probes.changes import has_changed_as_named, has_only_a_new_layout
+from befund.controller.probes.changes import (
+    has_changed_as_named,
+    has_only_a_new_layout,
+    untouched_columns,
+)
 from befund.controller.probes.counting import open_gaps
 from befund.controller.probes.places import section_of
 from befund.gaps import gap_text
@@ -116,6 +120,10 @@ def _judged(state: State, recheck: ev.Recheck, places: Sequence[_Place]) -> Iter
     for place, then in places:
         if not any(_speaks_for(state, page, place, then) for page in pages):
             yield _place(state.diagnosis, place, then)
+        elif place.presence == tools.PRESENCE_CHANGED and (
+            left := untouched_columns(state.diagnosis, then, place.now)
+        ):
+            yield _GONE, f"The fix names {', '.join(left)}, but a faulty row is the same there."
 
 
 def _speaks_for(

@@ -37,7 +37,7 @@ class _Place(NamedTuple):
 def find_again(repository: Repository, cited: pb.Section) -> FindAgainResponse:
     lines = CitedLines(cited)
     if cited.kind != pb.SECTION_KIND_FILE or not lines.texts:
-        return _unknown(pb.GAP_KIND_UNREADABLE, "only lines of a file can be looked for")
+        return _unknown(pb.GAP_KIND_UNREADABLE, "history or a listing cannot be looked at again")
     path = repository.dependency_path(cited.name) or cited.name
     home = repository.home_of(path)
 

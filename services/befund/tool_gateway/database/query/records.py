@@ -131,6 +131,7 @@ def _section(
     labels = [each.label for each in records.outputs]
     section = rows_section(plan.joins.first.table.name, labels, cells, fold=False)
     set_origins(section, plan, records.outputs)
+    section.time_column = "" if records.time is None else section.columns[records.time]
     for number, (line, row, texts) in enumerate(
         zip(section.lines, rows, cells, strict=True), before + 1
     ):
