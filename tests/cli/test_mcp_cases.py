@@ -148,8 +148,10 @@ async def test_a_server_goes_on_only_with_cases_that_it_could_have_started(shop,
 async def test_a_blocked_case_goes_on_with_its_request(shop, options):
     async with agent(options) as client:
         result = await text(client, "investigate", report="Shipping is wrong.")
+        refused = await text(client, "reply", **ids_in(result), reply='{"a": 1,}', fails=True)
+        assert "line 1, column 8" in refused
         for _ in range(3):
-            result = await text(client, "reply", **ids_in(result), reply="Let me think.")
+            result = await text(client, "reply", **ids_in(result), reply={"thought": "Hm."})
         assert "is blocked. `request` goes on" in result
         assert ids_in(await text(client, "request", case_id="last"))["call_id"] == "C4"
 

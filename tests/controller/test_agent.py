@@ -54,7 +54,7 @@ async def test_a_reply_counts_once_and_only_for_the_pending_call(bench):
 async def test_unusable_replies_block_the_case_and_a_model_can_take_over(bench):
     run = await bench.investigate(settings=AGENT)
     for _ in range(3):
-        run = await reply(bench, run, "Let me think.")
+        run = await reply(bench, run, {"thought": "Let me think."})
     assert run.status == ev.STATUS_BLOCKED
     assert (await bench.resume(run.id)).case.status.for_reply
     run = await bench.resume(run.id, model={"name": MODEL})

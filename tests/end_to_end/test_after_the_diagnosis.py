@@ -13,7 +13,7 @@ from befund.controller.service import Controller
 from befund.v1 import capture_pb2 as cap
 from befund.v1.controller_pb2 import ReadAffectedResponse
 from tests.controller.answers import claim, shown
-from tests.end_to_end.support import investigator, suggested, with_probes
+from tests.end_to_end.support import asks_for_a_test, investigator, suggested, with_probes
 
 NEW_ORDER = "2026-03-12 10:00:00 INFO checkout: order 10490 placed: customer=203 total=7000\n"
 
@@ -108,15 +108,45 @@ def test_without_one_of_its_sources_a_fault_is_never_gone(project, diagnosed, so
     assert recheck(project) == (1, "unknown")
 
 
-def test_nor_without_a_variable(project, monkeypatch):
+def test_without_a_variable_nothing_is_rechecked_or_listed(project, monkeypatch):
     monkeypatch.setenv("SHOP", str(project.shop.database))
     project.model.script = with_probes
     options = ["--repo", "shop", "--db", "env:SHOP", "--log", "shop.log", *project.model_options]
     project.run("investigate", "bug.md", *options)
     project.mend()
     monkeypatch.delenv("SHOP")
-    result = project.run("recheck", "last")
-    assert (result.status, "SHOP" in result.out) == (1, True)
+    for command in (["recheck", "last"], ["affected", "last", "-o", "affected.csv"]):
+        result = project.run(*command)
+        assert (result.status, result.out) == (2, "")
+        assert "variable SHOP is not set, and the source 'db' needs it" in result.err
+    assert project.run("show", "last", "--json").json["rechecks"] == []
+
+
+def test_a_found_file_is_warned_of_only_where_it_differs_from_the_case(project, monkeypatch):
+    monkeypatch.setenv("SHOP", str(project.shop.database))
+    config = 'max_cost = 99\nsources.code.repo = "shop"\nsources.web.log = "shop.log"\n'
+    Path("befund.toml").write_text(f'{config}sources.data.db = "env:SHOP"')
+    project.model.script = with_probes
+    project.run("investigate", "bug.md", "--config", "befund.toml", *project.model_options)
+    for command in (["recheck"], ["resume"], ["affected", "-o", "a.csv"], ["ask", "Sure?"]):
+        result = project.run(command[0], "last", *command[1:])
+        assert result.status != 2 and "Ignored" not in result.err
+    project.run("resume", "last")
+    Path("befund.toml").write_text(f'{config}sources.data.db = "env:OTHER"')
+    assert "befund.toml: sources.data. If" in project.run("resume", "last").err
+    assert "max_cost, sources.data" in project.run("resume", "0000").err
+
+
+@pytest.mark.parametrize("way_on", ["reply", "answer"])
+def test_a_waiting_case_names_the_command_that_goes_on(project, way_on):
+    project.model.script = asks_for_a_test
+    agent = ["--model", "agent"] * (way_on == "reply")
+    case_id = project.investigate("--json", "--store", "own", *agent).json["case_id"]
+    wrong = "answer" if agent else "reply"
+    for name, *rest in (["recheck"], ["ask", "?"], ["affected", "-o", "a.csv"], [wrong, "bug.md"]):
+        result = project.run(name, "last", *rest, "--store", "own")
+        assert (result.status, "resume" in result.err) == (2, False)
+        assert suggested(result.err, way_on) == [way_on, case_id, "FILE", "--store", "own"]
 
 
 def test_a_source_that_is_given_again_takes_the_place_of_the_cases_own(project):

@@ -46,6 +46,16 @@ def test_a_reply_that_is_sent_twice_counts_once(project, call):
     assert reply(project, OPENING, "--call", "C2", "--json").json["pending"]["call_id"] == "C3"
 
 
+def test_a_reply_that_is_no_json_is_refused_and_costs_nothing(project):
+    before = project.run(*START, "--json").json
+    refused = project.run("reply", "last", "-", stdin=b'{\n"hypotheses": ["a"],\n}')
+    assert refused.status == 2 and "line 2, column 20" in refused.err and "comma" in refused.err
+    after = project.run("show", "last", "--json").json
+    assert (after["pending"], after["usage"]) == (before["pending"], before["usage"])
+    assert reply(project, OPENING, "--call", "C1", "--json").json["pending"]["call_id"] == "C2"
+    assert project.run("verify", "last").status == project.run("replay", "last").status == 0
+
+
 def test_the_request_can_be_read_again(project):
     project.run(*START)
     latest = reply(project, OPENING)

@@ -95,3 +95,13 @@ def test_one_clear_message_and_nothing_left_behind(project, command, cause):
     assert set(Path().rglob("*")) == before
     assert not project.store.exists()
     assert project.model.requests == []
+
+
+@pytest.mark.parametrize("option", ["--db", "--log", "--repo"])
+def test_a_variable_in_place_of_a_path_gets_a_hint(project, option):
+    for command in (["doctor"], ["investigate", "bug.md"]):
+        for given in ("SHOP_URL", "$SHOP_URL", "${SHOP_URL}", "shop.url"):
+            result = project.run(*command, option, given, *project.model_options)
+            assert result.status != 0
+            assert ("write env:" in result.out + result.err) == (given != "shop.url")
+            assert given == "shop.url" or "write env:SHOP_URL" in result.out + result.err

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from befund.errors import BefundError
-from befund.v1 import exchange_pb2 as pb
 from tests.llm_gateway.harness import SCHEMA, assistant, counts, open_gateway, shared, user
 
 
@@ -41,10 +40,30 @@ async def test_only_what_is_new_is_counted(gateway):
     assert first.usage.cost_usd == "0"
 
 
-@pytest.mark.parametrize("text", ["", "The cart is wrong."])
-async def test_a_reply_without_an_object_is_unparsable(gateway, text):
-    reply = await gateway.ask(given=text)
-    assert (reply.outcome, reply.raw) == (pb.OUTCOME_UNPARSABLE, text)
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("", "no JSON object"),
+        ("The cart is wrong.", "no JSON object"),
+        ('{"note": "a",}', r'line 1, column 13, after `{"note": "a"`: a comma stands before }'),
+        (
+            'See {x}:\n```json\n{"calls": [1,\n]}\n```',
+            "line 3, column 13, .* comma stands before ]",
+        ),
+        ('{"note": "a" "calls": []}', "column 14, .*Expecting ','"),
+        ('{note: "a", "calls": [{"account": "H1"}]}', "column 2, .*double quotes"),
+        ('{"note": "a"}, "calls": []}', "column 14, .*closed too early"),
+        ('{"note": "a', "column 10, .*Unterminated string"),
+        ('{"note": NaN}', "not a finite number"),
+        pytest.param('{"a":' * 100 + "1" + "}" * 100, "nested", id="deep"),
+        pytest.param('{"a":' * 50_000, "nested", id="deeper"),
+        pytest.param(json.dumps({"note": "a" * 400_000}), "longer than 400,000", id="long"),
+    ],
+)
+async def test_a_reply_without_a_whole_object_is_refused_and_not_stored(gateway, text, problem):
+    with pytest.raises(BefundError, match=problem) as raised:
+        await gateway.ask(given=text)
+    assert (raised.value.reason, await gateway.exchanges()) == ("INVALID_ARGUMENT", [])
 
 
 async def test_no_reply_can_be_put_into_another_models_mouth(gateway):

@@ -1,6 +1,7 @@
 """Reaching the services: in this process, or at the addresses given."""
 
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from befund.v1.controller_pb2_grpc import ControllerServiceAsyncStub as Controller
 
 Item = TypeVar("Item")
+_VARIABLE = re.compile(r"(?:\$\{?|%|(?i:env:))?([A-Z][A-Z0-9_]+)[}%]?")
 
 
 @asynccontextmanager
@@ -75,8 +77,16 @@ def with_location(error: BefundError, setup: Setup) -> BefundError:
     source = setup.preferences.sources.get(error.subject.get("source", ""))
     is_local = error.reason == "SOURCE_UNREADABLE" and not setup.preferences.controller
     if is_local and source and source.location and is_path(source.location):
-        return BefundError(error.reason, f"{error.message} ({redact(source.location)})")
+        place = f"({redact(source.location)}){_variable_hint(Path(source.location))}"
+        return BefundError(error.reason, f"{error.message} {place}")
     return error
+
+
+def _variable_hint(path: Path) -> str:
+    found = _VARIABLE.fullmatch(redact(path.name))
+    if not found or os.path.lexists(path):
+        return ""
+    return f"; if you mean the environment variable, write env:{found[1]}"
 
 
 async def list_cases(

@@ -15,14 +15,16 @@ from befund.cli.output import note
 from befund.cli.printing import outcome
 from befund.cli.running import Run, require_model
 from befund.cli.settings import bindings, kept
-from befund.cli.settings.earlier import as_it_was, under_known_names
+from befund.cli.settings.earlier import as_it_was, at_odds_with_case, under_known_names
 from befund.cli.settings.repositories import including
-from befund.cli.settings.setup import Setup, resolve
+from befund.cli.settings.setup import IgnoredKeys, Setup, resolve, warn_of
 from befund.errors import BefundError
+from befund.report.view import case_view
 from befund.text import printable
 from befund.v1 import controller_pb2 as api
 from befund.v1.capture_pb2 import File
 from befund.v1.events_pb2 import STATUS_CANCELLED, STATUS_DONE, Settings
+from befund.v1.tool_gateway_pb2 import ValidateCallsRequest
 
 if TYPE_CHECKING:
     from befund.v1.controller_pb2_grpc import ControllerServiceAsyncStub as Controller
@@ -39,19 +41,35 @@ class Stored:
 
     @asynccontextmanager
     async def connected(
-        self, flags: Flags, *, lasting: bool = False
+        self, flags: Flags, *, lasting: bool = False, set_up_first: bool = False
     ) -> AsyncIterator[tuple["Controller", Setup]]:
         """To its sources. If `lasting`, a log that is piped in stays with the case."""
         with kept.pipes_saved(self.setup, flags, with_case=lasting) as setup:
             async with services(setup) as stubs:
-                yield stubs.controller, await revised(setup, flags, stubs, self.case)
+                if set_up_first and not setup.preferences.controller:
+                    # Touches no source, and fails if their settings are at fault.
+                    await stubs.tools.ValidateCalls(ValidateCallsRequest())
+                try:
+                    yield stubs.controller, await revised(setup, flags, stubs, self.case)
+                except BefundError as error:
+                    if error.reason != "WRONG_STATUS" or self.case.status.status == STATUS_DONE:
+                        raise
+                    steps = outcome.next_steps(case_view(self.case), flags)
+                    raise BefundError(error.reason, "\n".join([error.message, *steps])) from None
 
 
 async def stored_case(flags: Flags, name: str) -> Stored:
-    setup = resolve(flags)
-    async with services(setup, create_store=False) as stubs:
-        head = await find_case(stubs.controller, name)
-        case = await get_case(stubs.controller, head.case_id)
+    ignored: list[IgnoredKeys] = []
+    try:
+        setup = resolve(flags, on_ignored=ignored.extend)
+        async with services(setup, create_store=False) as stubs:
+            head = await find_case(stubs.controller, name)
+            case = await get_case(stubs.controller, head.case_id)
+        if not head.imported_length:
+            ignored = [at_odds_with_case(each, setup, case) for each in ignored]
+    finally:
+        # An ignored `store` may be why the case is not found.
+        warn_of(ignored)
     if head.imported_length:
         given = under_known_names(setup.preferences, flags, case.settings.sources)
         setup = replace(setup, preferences=given)

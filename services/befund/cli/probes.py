@@ -30,7 +30,7 @@ _EXIT_STATUS = {"gone": 0, "unknown": 1, "present": 6}
 async def recheck(flags: Flags, name: str, pseudonyms: bool) -> int:
     stored = await stored_case(flags, name)
     bindings.require_complete(stored.setup.preferences)
-    async with stored.connected(flags) as (controller, setup):
+    async with stored.connected(flags, set_up_first=True) as (controller, setup):
         request = api.RecheckCaseRequest(
             case_id=stored.case.case_id, request_id=uuid.uuid4().hex, revisions=setup.revisions
         )
@@ -78,7 +78,7 @@ async def affected(flags: Flags, name: str, path: Path, probe: int, force: bool)
         refuse_to_overwrite(path, "list")
     stored = await stored_case(flags, name)
     bindings.require_complete(stored.setup.preferences)
-    async with stored.connected(flags) as (controller, setup):
+    async with stored.connected(flags, set_up_first=True) as (controller, setup):
         with replacing(path) as file:
             listed = RecordList(file)
             read = await affected_records(controller, stored.case.case_id, probe, listed.add)

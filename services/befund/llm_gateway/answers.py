@@ -11,6 +11,9 @@ _MAX_FALSE_STARTS = 100
 _THOUGHT_START = re.compile(r"\s*<(think|thinking|reasoning)>")
 # A chat template may have opened the thought itself, so that only its end shows.
 _OBJECT_OR_THOUGHT_END = re.compile(r"""\{\s*["'}]|</(?:think|thinking|reasoning)>""")
+_FIRST_OBJECT = re.compile(r"""(?:\A|```(?:json)?)\s*\{|\{(?=\s*["'}])""")
+_LAST_COMMA = re.compile(r",\s*([}\]])")
+_TOO_DEEP = f"this object is nested more than {MAX_DEPTH} deep"
 
 
 def _finite(text: str) -> float:
@@ -44,6 +47,28 @@ def unwrap(reply: str, schema: dict[str, Any]) -> dict[str, Any] | None:
         objects = [found for found in objects if has_outline_of(schema, found)]
     names = schema.get("properties", {}).keys()
     return max(reversed(objects), key=lambda found: len(names & found.keys()), default=None)
+
+
+def flaw_in(reply: str) -> json.JSONDecodeError | None:
+    """What is wrong with its first object, and where."""
+    if not (start := _FIRST_OBJECT.search(reply)):
+        return None
+    at = start.end() - 1
+    try:
+        value, end = _DECODER.raw_decode(reply, at)
+    except json.JSONDecodeError as error:
+        # Python points at the comma or at the bracket, depending on its version.
+        for place in (error.pos, len(reply[: error.pos].rstrip()) - 1):
+            if comma := _LAST_COMMA.match(reply, place):
+                return json.JSONDecodeError(f"a comma stands before {comma[1]}", reply, place)
+        return error
+    except ValueError as error:
+        return json.JSONDecodeError(f"this object has a bad value: {error}", reply, at)
+    except RecursionError:
+        return json.JSONDecodeError(_TOO_DEEP, reply, at)
+    if reply[end:].lstrip().startswith(","):
+        return json.JSONDecodeError("the object is closed too early", reply, end)
+    return None if _is_shallow(value) else json.JSONDecodeError(_TOO_DEEP, reply, at)
 
 
 def has_outline_of(schema: dict[str, Any], answer: dict[str, Any]) -> bool:

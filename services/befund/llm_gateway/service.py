@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from befund.errors import BefundError
+from befund.llm_gateway import agent
 from befund.llm_gateway.config import Config
 from befund.llm_gateway.exchanges import Exchanges
 from befund.llm_gateway.models import Models
@@ -44,6 +45,8 @@ class LlmGateway:
         if request.replay_only or self._replay_only or (is_agent and not is_given):
             return CompleteResponse(reply=await self._exchanges.recorded(request))
         check_request(request.request)
+        if is_given:
+            agent.require_usable(request.request, request.given_reply)
         return CompleteResponse(reply=await self._exchanges.once(request))
 
     async def StreamCompletion(

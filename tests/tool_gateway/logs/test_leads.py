@@ -22,6 +22,44 @@ async def test_entries_of_the_report_stand_apart_from_other_errors(log):
     assert others.note == "other recent errors" and others.lines[-1].text == "KeyError: 'vat'"
 
 
+def texts(section):
+    return [line.text.split(" ", 3)[3] for line in section.lines]
+
+
+@pytest.mark.parametrize("report", ["Ticket 187 is urgent", "The hardware tickets escalate"])
+async def test_entries_of_the_report_are_folded_only_if_they_are_the_same(log, report):
+    log.write(
+        *(
+            f"2024-05-31 12:00:0{second} WARN escalate [hardware-187] from {step}"
+            for second, step in enumerate(["4>3", "3>2", "3>2", "2>1"])
+        ),
+        *(f"2024-05-31 12:01:00 ERROR disk {n} is full" for n in range(3)),
+        *noise(200),
+    )
+    about, others = (await log.lead(report)).sections
+    assert texts(about) == [
+        "escalate [hardware-187] from 4>3",
+        "escalate [hardware-187] from 3>2 [2x, last line 3 at 2024-05-31 12:00:02]",
+        "escalate [hardware-187] from 2>1",
+    ]
+    assert texts(others) == ["disk 0 is full [+2 similar, last line 7 at 2024-05-31 12:01:00]"]
+
+
+async def test_many_similar_entries_crowd_out_no_other_and_the_rest_is_counted(log):
+    retries = (f"2024-05-31 12:00:00 INFO retry {n} of job 4711" for n in range(150))
+    log.write(*retries, "2024-05-31 12:00:01 INFO dropped job 4711", *noise(200))
+    [section] = (await log.lead("Where is job 4711?")).sections
+    *single, rest, other = texts(section)
+    assert single == [f"retry {n} of job 4711" for n in range(len(single))] and single
+    assert f"[+{149 - len(single)} similar, last line 150 " in rest and "dropped" in other
+
+
+async def test_a_count_that_stopped_early_says_so(log):
+    log.write(*["2024-05-31 12:00:00 INFO retry of job 4711"] * 300)
+    capture = await log.lead("Where is job 4711?")
+    assert "[200x" in capture.sections[0].lines[0].text and gaps(capture) == ["size_limit"]
+
+
 async def test_an_id_is_found_anywhere_and_what_was_not_read_is_said(log, monkeypatch):
     monkeypatch.setattr(leads, "RECENT_BYTES", 1000)
     log.write("2024-05-31 12:00:00 ERROR early", *noise(20_000))

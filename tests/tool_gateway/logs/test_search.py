@@ -64,7 +64,9 @@ async def test_many_lines_are_paged_or_summed_up(log):
     assert seen == list(range(1, 101))
     log.path.write_text("".join(f"GET /item/{n}\n" for n in range(5000)) + "GET /rare\n")
     assert await log.numbers("get") == [1, 5001]
-    assert not is_complete(await log.search("get"))
+    summed_up = await log.search("get")
+    assert summed_up.sections[0].lines[0].text == "GET /item/0 [+4999 similar, last line 5000]"
+    assert not is_complete(summed_up)
 
 
 async def test_long_lines_are_cut_and_controls_escaped(log):

@@ -7,7 +7,7 @@ from pathlib import Path
 from befund.cli.options import Flags
 from befund.cli.settings import bindings
 from befund.cli.settings.preferences import KINDS, Preferences, optional, read_preferences
-from befund.cli.settings.setup import PROJECT_FILE, Setup, from_flags, layered
+from befund.cli.settings.setup import PROJECT_FILE, IgnoredKeys, Setup, from_flags, layered
 from befund.cli.settings.trust import confine
 from befund.enums import name_of
 from befund.v1.capture_pb2 import Source, SourceKind
@@ -33,6 +33,20 @@ def as_it_was(setup: Setup, flags: Flags, case: Case) -> Setup:
         given = under_known_names(given, flags, case.settings.sources)
         given = given.model_copy(update={"source": tuple(given.sources)})
     return replace(setup, preferences=given, config_files=files, max_tokens_unchosen=False)
+
+
+def at_odds_with_case(ignored: IgnoredKeys, setup: Setup, case: Case) -> IgnoredKeys:
+    """Only a source that the case has with other settings. It takes no other key from a file."""
+    if setup.preferences.controller:
+        return replace(ignored, keys=())
+    if not (note := bindings.recall(setup, case.case_id)):
+        return ignored
+    differing = {
+        f"sources.{name}"
+        for name, source in ignored.sources.items()
+        if name in note.sources and not source.given.items() <= note.sources[name].given.items()
+    }
+    return replace(ignored, keys=[key for key in ignored.keys if key in differing])
 
 
 def under_known_names(given: Preferences, flags: Flags, known: Sequence[Source]) -> Preferences:

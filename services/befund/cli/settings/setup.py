@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from importlib.resources import files
@@ -52,6 +52,25 @@ class IgnoredSource:
     def fix(self) -> str:
         option = shlex.join(["--config", str(self.file)])
         return f"If you trust that file, add {option}; else pick the sources with --source NAME."
+
+
+@dataclass(frozen=True)
+class IgnoredKeys:
+    """What a found file sets and may not."""
+
+    file: Path
+    keys: Sequence[str]
+    # All that it names.
+    sources: Mapping[str, SourceEntry]
+
+
+def warn_of(ignored: Iterable[IgnoredKeys]) -> None:
+    for each in ignored:
+        if each.keys:
+            note(
+                f"Ignored in {each.file}: {', '.join(each.keys)}. "
+                "If you trust that file, name it with --config or BEFUND_CONFIG."
+            )
 
 
 @dataclass(frozen=True)
@@ -124,7 +143,12 @@ def user_config() -> Path:
 
 
 def resolve(
-    flags: Flags, *, project: bool = True, all_sources: bool = False, lookups: bool = False
+    flags: Flags,
+    *,
+    project: bool = True,
+    all_sources: bool = False,
+    lookups: bool = False,
+    on_ignored: Callable[[Iterable[IgnoredKeys]], None] = warn_of,
 ) -> Setup:
     """`project` also reads the befund.toml files that lie around, as far as they are trusted.
 
@@ -156,11 +180,7 @@ def resolve(
                 raise BefundError("INVALID_CONFIG", f"{ignored[0].problem}.\n{ignored[0].fix}")
             below.append(kept)
             found.append(path)
-            if dropped:
-                note(
-                    f"Ignored in {path}: {', '.join(dropped)}. "
-                    "If you trust that file, name it with --config or BEFUND_CONFIG."
-                )
+            on_ignored([IgnoredKeys(path, dropped, project_file.sources)])
     merged = layered(*below, *above)
     if not lookups:
         merged = merged.model_copy(update={"tool_gateway": None})

@@ -93,7 +93,9 @@ async def read_affected(
 
 def finished_diagnosis(state: State) -> ev.Diagnosis:
     if state.status.status not in (ev.STATUS_DONE, ev.STATUS_CUT_SHORT) or not state.diagnosis:
-        way_on = "" if state.status.status == ev.STATUS_CANCELLED else "; resume it first"
+        waits_for = "the agent's reply" if state.status.for_reply else "the result of a test"
+        ways_on = {ev.STATUS_CANCELLED: "", ev.STATUS_WAITING: f"; it waits for {waits_for}"}
+        way_on = ways_on.get(state.status.status, "; resume it first")
         raise BefundError("WRONG_STATUS", f"this case has not ended with a diagnosis{way_on}")
     return state.diagnosis
 

@@ -1,7 +1,7 @@
 """Hits, with their repeats folded into the first."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from befund.tool_gateway.logs.scan import Hit
@@ -14,6 +14,8 @@ class Group:
     first: Hit
     last: Hit
     count: int = 1
+    # Whether all its entries differ only in their time.
+    is_exact: bool = True
 
 
 def message(hit: Hit) -> str:
@@ -36,17 +38,30 @@ class Folder:
     def __init__(self, key: Callable[[str], str], most: int) -> None:
         self._key, self._most = key, most
         self._groups: dict[tuple[str, str], Group] = {}
+        self._texts: dict[tuple[str, str], str] = {}
         self.overflowed = False
 
     @property
     def groups(self) -> list[Group]:
         return list(self._groups.values())
 
-    def add(self, hit: Hit, text: str) -> None:
+    def add(self, hit: Hit, text: str) -> bool:
+        """Whether there was room for it."""
         key = hit.reader.file.family, self._key(text)
         if group := self._groups.get(key):
             group.last, group.count = hit, group.count + 1
+            group.is_exact &= text == self._texts[key]
         elif len(self._groups) < self._most:
-            self._groups[key] = Group(hit, hit)
+            self._groups[key], self._texts[key] = Group(hit, hit), text
         else:
             self.overflowed = True
+        return key in self._groups
+
+
+def told_apart(similar: Iterable[tuple[Hit, str]], most: int) -> list[Group]:
+    """Hits of one log, with their messages, as at most so many groups. The last takes the rest."""
+    same, rest = Folder(str, most - 1), Folder(lambda _: "", 1)
+    for hit, text in similar:
+        if not same.add(hit, text):
+            rest.add(hit, text)
+    return same.groups + rest.groups

@@ -10,8 +10,8 @@ from befund.tool_gateway.coverage import covered, gap_in
 from befund.tool_gateway.lead_finder import LeadsRequest
 from befund.tool_gateway.logs.arguments import Search
 from befund.tool_gateway.logs.blocks import Block
-from befund.tool_gateway.logs.choosing import NOTABLE, SEVERE, best, level
-from befund.tool_gateway.logs.folding import Folder, Group, message, shape
+from befund.tool_gateway.logs.choosing import NOTABLE, SEVERE, Similar, best, level
+from befund.tool_gateway.logs.folding import Group, message, shape
 from befund.tool_gateway.logs.index import FEWEST_BLOCKS
 from befund.tool_gateway.logs.latest import from_the_end
 from befund.tool_gateway.logs.log import Log
@@ -47,18 +47,25 @@ def log_leads(log: Log, request: LeadsRequest) -> Leads:
     if whole := _everything(view, request.chars):
         return _leads(view, pb.COVERAGE_KIND_COMPLETE_SELECTED_TEXT_SEARCH, whole, [])
     names = names_of(mentions_in(request.report))
-    named, gaps = _named(view, names.wanted, request)
+    named, common, gaps = _named(view, names.wanted, request)
     names = names.among([message(hit) for hit in named])
     named = [hit for hit in named if names.found_in(_text(hit.record))]
     errors, has_all_errors = _errors(view)
     _index_times(view)
     hits = {(view.readers.index(x.reader), x.record.number): x for x in [*errors, *named]}
-    folder = Folder(lambda text: _kind(text, names), _MOST_KINDS)
+    kinds: dict[tuple[str, str], Similar] = {}
     for _, hit in sorted(hits.items(), key=lambda item: item[0]):
-        folder.add(hit, message(hit))
-    sections = best(folder.groups, names, request.chars - 60 * (not has_all_errors))
-    if not has_all_errors:
-        gaps.append(pb.Gap(kind=pb.GAP_KIND_SIZE_LIMIT, detail="errors are from its end only"))
+        text = message(hit)
+        kinds.setdefault((hit.reader.file.family, _kind(text, names)), []).append((hit, text))
+    cuts = {
+        "errors are from its end only": not has_all_errors,
+        f"a name is counted only {_COMMON} times": any(
+            common.intersection(names.found_in(_text(hit.record))) for hit in named if common
+        ),
+    }
+    room = request.chars - 60 * sum(cuts.values())
+    sections = best(list(kinds.values())[:_MOST_KINDS], names, room)
+    gaps += [pb.Gap(kind=pb.GAP_KIND_SIZE_LIMIT, detail=x) for x in cuts if cuts[x]]
     return _leads(view, pb.COVERAGE_KIND_EXCERPT, sections, gaps)
 
 
@@ -94,8 +101,8 @@ def _everything(view: View, room: int) -> list[pb.Section]:
 
 def _named(
     view: View, names: Sequence[str], request: LeadsRequest
-) -> tuple[list[Hit], list[pb.Gap]]:
-    """From the whole log, newest file first."""
+) -> tuple[list[Hit], set[str], list[pb.Gap]]:
+    """From the whole log, newest file first, and the names that were too common to go on with."""
     deadline = Deadline.after(NAME_SECONDS)
     counts, hits, unread = Counter[str](), list[Hit](), [x.file.name for x in view.readers]
     with suppress(OutOfTime):
@@ -109,7 +116,8 @@ def _named(
                             hits.append(hit)
                         counts.update(found)
             unread.remove(reader.file.name)
-    return hits, gap_in(pb.GAP_KIND_TIME_LIMIT, unread, "not searched to the end")
+    common = {name for name in names if counts[name] >= _COMMON}
+    return hits, common, gap_in(pb.GAP_KIND_TIME_LIMIT, unread, "not searched to the end")
 
 
 def _with_names(reader: Reader, block: Block, names: list[str]) -> Iterator[tuple[Hit, list[str]]]:

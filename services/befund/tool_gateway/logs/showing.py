@@ -15,7 +15,7 @@ from befund.tool_gateway.logs.reader import Reader
 from befund.v1 import capture_pb2 as pb
 
 CUT = "…"
-REPEATS = re.compile(r" \[[\d,]+x, last line \d+[^\]]*\]$")
+REPEATS = re.compile(r" \[(?:[\d,]+x|\+\d+ similar), last line \d+[^\]]*\]$")
 _RANKS = [
     re.compile(rf'(?i)"?(?:{names})"? ?[:=]')
     for names in (
@@ -152,4 +152,5 @@ def _repeats(group: Group) -> str:
     last = group.last
     where = f" of {last.reader.file.name}" if last.reader is not group.first.reader else ""
     when = f" at {last.record.time.text}" if last.record.time else ""
-    return printable(f" [{group.count}x, last line {last.numbers[0]}{where}{when}]")
+    count = f"{group.count}x" if group.is_exact else f"+{group.count - 1} similar"
+    return printable(f" [{count}, last line {last.numbers[0]}{where}{when}]")
