@@ -184,3 +184,13 @@ def test_the_examples_in_the_docs_hold():
     table = Pseudonyms()
     assert examples
     assert [(text, table.hide(text)) for text, _ in examples] == examples
+
+
+@pytest.mark.parametrize("part", ["Bärbel", "Möhring", "Luise"])
+def test_a_token_for_a_part_does_not_keep_the_rest_of_a_value_from_being_hidden(part):
+    table, text = Pseudonyms(), r"'Hi.\nBärbel Luise Möhring'|2"
+    table.learn([Personal(kind="name_part", value=part)])
+    sent = table.hide(text)
+    table.learn([Personal(kind="name", value="Bärbel Luise Möhring")])
+    hidden = table.hide_again(sent)
+    assert re.sub(r"<.*?> ?", "", hidden) == r"'Hi.\n'|2" and table.restore(hidden) == text

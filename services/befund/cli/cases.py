@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -11,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 from befund.cli import lazy
 from befund.cli.connection import find_case, get_case, list_cases, services
 from befund.cli.files import STDIN, explained, refuse_to_overwrite, replacing
-from befund.cli.hidden import hidden_case
+from befund.cli.hidden import hidden_case, marked, request_says_too_much
 from befund.cli.options import Flags
 from befund.cli.output import note, result
 from befund.cli.printing import outcome
@@ -38,8 +39,17 @@ _MAX_PACKAGE_BYTES = 512 << 20
 
 
 @asynccontextmanager
-async def _opened(flags: Flags, name: str) -> AsyncIterator[tuple["Controller", str]]:
-    async with services(resolve(flags, project=False), create_store=False) as stubs:
+async def _opened(
+    flags: Flags, name: str, *, with_lists: bool = False
+) -> AsyncIterator[tuple["Controller", str]]:
+    """`with_lists` of what is personal or hidden: all that would hold if the case went on."""
+    if with_lists:
+        stored = await lazy.going_on.stored_case(flags, name)
+        lists = stored.setup.preferences.model_copy(update={"sources": {}})
+        setup, name = replace(stored.setup, preferences=lists), stored.case.case_id
+    else:
+        setup = resolve(flags, project=False)
+    async with services(setup, create_store=False) as stubs:
         yield stubs.controller, (await find_case(stubs.controller, name)).case_id
 
 
@@ -68,9 +78,9 @@ async def completions(flags: Flags, start: str) -> list[tuple[str, str]]:
 
 
 async def show(flags: Flags, name: str, pseudonyms: bool) -> int:
-    async with _opened(flags, name) as (controller, case_id):
+    async with _opened(flags, name, with_lists=pseudonyms) as (controller, case_id):
         case = await get_case(controller, case_id)
-        view = case_view(await hidden_case(controller, case) if pseudonyms else case)
+        view = case_view(await hidden_case(controller, case, is_copy=True) if pseudonyms else case)
     outcome.present(
         view, flags, pending=api.PendingCall() if pseudonyms else case.pending, part="all"
     )
@@ -78,8 +88,12 @@ async def show(flags: Flags, name: str, pseudonyms: bool) -> int:
 
 
 async def request(flags: Flags, name: str, only_new: bool) -> int:
-    async with _opened(flags, name) as (controller, case_id):
+    async with _opened(flags, name, with_lists=True) as (controller, case_id):
         case = await get_case(controller, case_id)
+        if await request_says_too_much(controller, case):
+            command = outcome.command(flags, "resume", case_id)
+            problem = f"the request holds values that are personal by now; {command} renews it"
+            raise BefundError("WRONG_STATUS", problem)
     if not case.HasField("pending"):
         problem = (
             f"this case is not waiting for a reply; try {outcome.command(flags, 'resume', case_id)}"
@@ -147,6 +161,7 @@ async def replay(flags: Flags, name: str) -> int:
 async def _page(controller: "Controller", case: api.Case, pseudonyms: bool) -> str:
     history, items = History(), controller.ReadCase(api.ReadCaseRequest(case_id=case.case_id))
     if pseudonyms:
+        case = await marked(controller, case, is_copy=True)
         case, record = lazy.hiding.with_pseudonyms(case, [item async for item in items])
         for item in record:
             history.add(item)
@@ -163,12 +178,14 @@ async def report(flags: Flags, name: str, path: Path | None, force: bool, pseudo
         raise BefundError("INVALID_ARGUMENT", f"{path} must end in .html or .md")
     if path and not force:
         refuse_to_overwrite(path, "report")
-    async with _opened(flags, name) as (controller, case_id):
+    async with _opened(flags, name, with_lists=pseudonyms) as (controller, case_id):
         case = await get_case(controller, case_id)
         if suffix.startswith(".htm"):
             text = await _page(controller, case, pseudonyms)
         else:
-            view = case_view(await hidden_case(controller, case) if pseudonyms else case)
+            view = case_view(
+                await hidden_case(controller, case, is_copy=True) if pseudonyms else case
+            )
             text = markdown(view, next_steps(view, in_report=True))
     if path:
         with replacing(path) as file:

@@ -36,7 +36,7 @@ async def recheck(flags: Flags, name: str, pseudonyms: bool) -> int:
         )
         case = (await controller.RecheckCase(request)).case
         warnings = [*_stale_logs(setup), *other_revisions(stored.case, setup)]
-        case = await hidden_case(controller, case) if pseudonyms else case
+        case = await hidden_case(controller, case, is_copy=True) if pseudonyms else case
     found = recheck_view(recheck_of(case, request.request_id), case)
     if flags.json:
         say_json({"case_id": case.case_id, **asdict(found), "warnings": warnings})

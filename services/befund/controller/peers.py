@@ -25,6 +25,9 @@ class Peers:
         request = MarkPersonalRequest(texts=texts)
         return (await self.tools.MarkPersonal(request)).personal
 
+    async def lists_hash(self) -> str:
+        return (await self.tools.MarkPersonal(MarkPersonalRequest())).lists_hash
+
     async def look_up(self, state: State, request_id: str, call: ToolCall) -> Capture:
         request = CallToolRequest(
             request_id=request_id, sources=state.source_names, call=call, revisions=state.revisions

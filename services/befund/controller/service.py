@@ -10,6 +10,7 @@ from befund.controller.archive.replay import replay
 from befund.controller.case.summary import case_of
 from befund.controller.config import Config
 from befund.controller.intake import commands
+from befund.controller.intake.marking import mark_case
 from befund.controller.intake.recheck import read_affected, recheck
 from befund.controller.loop.journal import load_state, read_entries
 from befund.controller.loop.runner import run_case
@@ -88,6 +89,10 @@ class Controller:
     async def GetCase(self, request: api.GetCaseRequest, _: object) -> api.GetCaseResponse:
         state = await load_state(self._peers, request.case_id)
         return api.GetCaseResponse(case=case_of(request.case_id, state))
+
+    async def MarkCase(self, request: api.MarkCaseRequest, _: object) -> api.MarkCaseResponse:
+        state = await load_state(self._peers, request.case_id)
+        return await mark_case(self._peers, request.case_id, state, request.if_changed)
 
     async def ListCases(self, request: api.ListCasesRequest, _: object) -> api.ListCasesResponse:
         page = await self._peers.store.ListJournals(

@@ -1,9 +1,11 @@
 """The tokens of one case or session, and the values that they stand for."""
 
 import re
-from collections import Counter, deque
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from itertools import accumulate
 
 from befund.pseudonyms.known import KnownValues
 from befund.pseudonyms.shapes import Found, by_shape
@@ -17,6 +19,7 @@ TOKEN = re.compile(r"<[a-z0-9_]+#[A-Za-z0-9_-]+(?::[a-z0-9-]+)?>")
 LITERAL = "literal"
 _REACH = 300
 _REST = re.compile(r"\w.*")
+_WORDS = re.compile(r"\w(?:.*\w)?")
 
 
 class Pseudonyms:
@@ -59,14 +62,22 @@ class Pseudonyms:
         shaped = list(by_shape(text))
         for start, end, kind in shaped:
             self._known.add(kind, text[start:end])
+        return self._swapped(text, _apart(text, tokens, [*shaped, *self._known.find(text)]), raw)
 
-        pieces, done = [], 0
-        for start, end, kind in _apart(text, tokens, [*shaped, *self._known.find(text)]):
-            value = text[start:end]
-            stays = value in self._by_token and not raw
-            pieces += [text[done:start], value if stays else self._token(kind, value)]
-            done = end
-        return "".join([*pieces, text[done:]])
+    def hide_again(self, text: str) -> str:
+        """For text with tokens, one of which may stand for just a part of a value now known."""
+        pieces = re.split(f"({TOKEN.pattern})", text)
+        real = list(map(self.restore, pieces))
+        starts = [0, *accumulate(map(len, real))]
+        rests: defaultdict[int, list[Found]] = defaultdict(list)
+        for start, end, kind in self._known.find("".join(real)) if real != pieces else ():
+            first, last = bisect_right(starts, start) - 1, bisect_left(starts, end)
+            for at in range(first + first % 2, last, 2) if last - first > 1 else ():
+                rest = _WORDS.search(pieces[at], max(0, start - starts[at]), end - starts[at])
+                rests[at] += [Found(*rest.span(), part_of(kind))] if rest else []
+        for at, found in rests.items():
+            pieces[at] = self._swapped(pieces[at], _apart(pieces[at], [], found))
+        return self.hide("".join(pieces))
 
     def cut(self, text: str, at: int) -> int:
         """`at`, or the end of the value that it lies in: half a value would not be known."""
@@ -102,6 +113,15 @@ class Pseudonyms:
         twin = Pseudonyms()
         twin.__dict__ = {name: copy(part) for name, part in vars(self).items()}
         return twin
+
+    def _swapped(self, text: str, values: Iterable[Found], raw: bool = False) -> str:
+        pieces, done = [], 0
+        for start, end, kind in values:
+            value = text[start:end]
+            stays = value in self._by_token and not raw
+            pieces += [text[done:start], value if stays else self._token(kind, value)]
+            done = end
+        return "".join([*pieces, text[done:]])
 
     def _token(self, kind: str, value: str) -> str:
         if value not in self._tokens:

@@ -88,7 +88,7 @@ class _Hider:
                 del entries[key]
 
     def _hide_text(self, message: Message, name: str, text: str) -> None:
-        hidden = self._table.hide(text)
+        hidden = self._table.hide_again(text)
         setattr(message, name, hidden)
         if hidden != text and (marks := getattr(message, _MARKS.get(name, "_"), None)):
             moved = [new for old in marks for new in self._moved(old, text, hidden)]

@@ -17,6 +17,7 @@ from befund.tickets import file_text, report_text
 from befund.tool_gateway import selection, work
 from befund.tool_gateway.config import TeamConfig
 from befund.tool_gateway.named_sources import NamedSource, open_sources, rules_of
+from befund.tool_gateway.personal.rules import Rules
 from befund.v1 import tool_gateway_pb2 as pb
 
 Result = TypeVar("Result")
@@ -39,6 +40,8 @@ class Lookups:
     def __init__(self, team: TeamConfig, cache_dir: Path) -> None:
         self._sources = open_sources(team, cache_dir)
         self._personal = rules_of(team)
+        configs = (team, *team.sources.values())
+        self._hidden = Rules(x for each in configs for x in getattr(each, "hidden_columns", ()))
         self._threads = ThreadPoolExecutor(team.limits.concurrent_calls, "befund-lookup")
         self._closing = threading.Event()
 
@@ -130,7 +133,7 @@ class Lookups:
     ) -> pb.MarkPersonalResponse:
         work.refuse_over(sum(map(len, request.texts)), MAX_MARKED_CHARS, "characters to mark")
         rules = sum((each.personal for each in self._sources.values()), self._personal)
-        return await self._in_thread(work.mark_texts, request.texts, rules)
+        return await self._in_thread(work.mark, request, rules, self._hidden)
 
     def _select(self, names: Sequence[str], revised: Iterable[str] = ()) -> list[NamedSource]:
         # A revision for a mistyped name would leave the caller reading today's files unawares.

@@ -23,6 +23,7 @@ from befund.tool_gateway.named_sources import NamedSource
 from befund.tool_gateway.personal.leads import mark_leads
 from befund.tool_gateway.personal.marks import Marks, marking
 from befund.tool_gateway.personal.rules import Rules
+from befund.tool_gateway.personal.stored import mark_stored
 from befund.tool_gateway.tool import LookupFailed, ReportProgress, Tool
 from befund.v1 import tool_gateway_pb2 as pb
 from befund.v1.capture_pb2 import (
@@ -189,8 +190,10 @@ def leads(
     return leads
 
 
-def mark_texts(texts: Sequence[str], rules: Rules) -> pb.MarkPersonalResponse:
-    return pb.MarkPersonalResponse(personal=Marks(rules).found(texts=texts))
+def mark(request: pb.MarkPersonalRequest, rules: Rules, hidden: Rules) -> pb.MarkPersonalResponse:
+    personal, of_cells = Marks(rules).found(texts=request.texts), rules + hidden
+    personal += [each for old in request.stored for each in mark_stored(old, rules, of_cells)]
+    return pb.MarkPersonalResponse(personal=personal, lists_hash=of_cells.hash)
 
 
 def failure(error: Exception) -> str:

@@ -659,6 +659,55 @@ class GetCaseResponse(_message.Message):
 Global___GetCaseResponse: _TypeAlias = GetCaseResponse  # noqa: Y015
 
 @_typing.final
+class MarkCaseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_ID_FIELD_NUMBER: _builtins.int
+    IF_CHANGED_FIELD_NUMBER: _builtins.int
+    case_id: _builtins.str
+    if_changed: _builtins.bool
+    """Leaves `personal` empty unless the lists have changed, which is faster."""
+    def __init__(
+        self,
+        *,
+        case_id: _builtins.str = ...,
+        if_changed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "if_changed", b"if_changed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkCaseRequest: _TypeAlias = MarkCaseRequest  # noqa: Y015
+
+@_typing.final
+class MarkCaseResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERSONAL_FIELD_NUMBER: _builtins.int
+    LISTS_CHANGED_FIELD_NUMBER: _builtins.int
+    lists_changed: _builtins.bool
+    """The case began, or last went on, under other lists."""
+    @_builtins.property
+    def personal(self) -> _containers.RepeatedCompositeFieldContainer[_capture_pb2.Personal]:
+        """Beyond the case's own."""
+
+    def __init__(
+        self,
+        *,
+        personal: _abc.Iterable[_capture_pb2.Personal] | None = ...,
+        lists_changed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lists_changed", b"lists_changed", "personal", b"personal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkCaseResponse: _TypeAlias = MarkCaseResponse  # noqa: Y015
+
+@_typing.final
 class ListCasesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -90,6 +90,11 @@ class ControllerServiceStub:
                 request_serializer=befund_dot_v1_dot_controller__pb2.GetCaseRequest.SerializeToString,
                 response_deserializer=befund_dot_v1_dot_controller__pb2.GetCaseResponse.FromString,
                 _registered_method=True)
+        self.MarkCase = channel.unary_unary(
+                '/befund.v1.ControllerService/MarkCase',
+                request_serializer=befund_dot_v1_dot_controller__pb2.MarkCaseRequest.SerializeToString,
+                response_deserializer=befund_dot_v1_dot_controller__pb2.MarkCaseResponse.FromString,
+                _registered_method=True)
         self.ListCases = channel.unary_unary(
                 '/befund.v1.ControllerService/ListCases',
                 request_serializer=befund_dot_v1_dot_controller__pb2.ListCasesRequest.SerializeToString,
@@ -201,6 +206,13 @@ class ControllerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MarkCase(self, request, context):
+        """Finds what today's lists make personal in a stored case. It stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListCases(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -300,6 +312,11 @@ def add_ControllerServiceServicer_to_server(servicer, server):
                     servicer.GetCase,
                     request_deserializer=befund_dot_v1_dot_controller__pb2.GetCaseRequest.FromString,
                     response_serializer=befund_dot_v1_dot_controller__pb2.GetCaseResponse.SerializeToString,
+            ),
+            'MarkCase': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkCase,
+                    request_deserializer=befund_dot_v1_dot_controller__pb2.MarkCaseRequest.FromString,
+                    response_serializer=befund_dot_v1_dot_controller__pb2.MarkCaseResponse.SerializeToString,
             ),
             'ListCases': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCases,
@@ -630,6 +647,33 @@ class ControllerService:
             '/befund.v1.ControllerService/GetCase',
             befund_dot_v1_dot_controller__pb2.GetCaseRequest.SerializeToString,
             befund_dot_v1_dot_controller__pb2.GetCaseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkCase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/befund.v1.ControllerService/MarkCase',
+            befund_dot_v1_dot_controller__pb2.MarkCaseRequest.SerializeToString,
+            befund_dot_v1_dot_controller__pb2.MarkCaseResponse.FromString,
             options,
             channel_credentials,
             insecure,

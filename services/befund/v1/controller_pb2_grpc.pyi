@@ -54,6 +54,8 @@ class ControllerServiceStub:
     CancelCase: _grpc.UnaryUnaryMultiCallable[_controller_pb2.CancelCaseRequest, _controller_pb2.CancelCaseResponse]
     DeleteCase: _grpc.UnaryUnaryMultiCallable[_controller_pb2.DeleteCaseRequest, _controller_pb2.DeleteCaseResponse]
     GetCase: _grpc.UnaryUnaryMultiCallable[_controller_pb2.GetCaseRequest, _controller_pb2.GetCaseResponse]
+    MarkCase: _grpc.UnaryUnaryMultiCallable[_controller_pb2.MarkCaseRequest, _controller_pb2.MarkCaseResponse]
+    """Finds what today's lists make personal in a stored case. It stores nothing."""
     ListCases: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ListCasesRequest, _controller_pb2.ListCasesResponse]
     ReadCase: _grpc.UnaryStreamMultiCallable[_controller_pb2.ReadCaseRequest, _controller_pb2.ReadCaseResponse]
     """All that is stored: the journal's entries, then the model exchanges."""
@@ -95,6 +97,8 @@ class ControllerServiceAsyncStub(ControllerServiceStub):
     CancelCase: _aio.UnaryUnaryMultiCallable[_controller_pb2.CancelCaseRequest, _controller_pb2.CancelCaseResponse]  # type: ignore[assignment]
     DeleteCase: _aio.UnaryUnaryMultiCallable[_controller_pb2.DeleteCaseRequest, _controller_pb2.DeleteCaseResponse]  # type: ignore[assignment]
     GetCase: _aio.UnaryUnaryMultiCallable[_controller_pb2.GetCaseRequest, _controller_pb2.GetCaseResponse]  # type: ignore[assignment]
+    MarkCase: _aio.UnaryUnaryMultiCallable[_controller_pb2.MarkCaseRequest, _controller_pb2.MarkCaseResponse]  # type: ignore[assignment]
+    """Finds what today's lists make personal in a stored case. It stores nothing."""
     ListCases: _aio.UnaryUnaryMultiCallable[_controller_pb2.ListCasesRequest, _controller_pb2.ListCasesResponse]  # type: ignore[assignment]
     ReadCase: _aio.UnaryStreamMultiCallable[_controller_pb2.ReadCaseRequest, _controller_pb2.ReadCaseResponse]  # type: ignore[assignment]
     """All that is stored: the journal's entries, then the model exchanges."""
@@ -199,6 +203,14 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _controller_pb2.GetCaseRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_controller_pb2.GetCaseResponse, _abc.Awaitable[_controller_pb2.GetCaseResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def MarkCase(
+        self,
+        request: _controller_pb2.MarkCaseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_controller_pb2.MarkCaseResponse, _abc.Awaitable[_controller_pb2.MarkCaseResponse]]:
+        """Finds what today's lists make personal in a stored case. It stores nothing."""
 
     @_abc_1.abstractmethod
     def ListCases(

@@ -248,6 +248,7 @@ class Event(_message.Message):
     RECHECKED_FIELD_NUMBER: _builtins.int
     QUESTION_ASKED_FIELD_NUMBER: _builtins.int
     QUESTION_ANSWERED_FIELD_NUMBER: _builtins.int
+    LISTS_CHANGED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def case_opened(self) -> Global___CaseOpened: ...
     @_builtins.property
@@ -300,6 +301,8 @@ class Event(_message.Message):
     def question_asked(self) -> Global___QuestionAsked: ...
     @_builtins.property
     def question_answered(self) -> Global___QuestionAnswered: ...
+    @_builtins.property
+    def lists_changed(self) -> Global___ListsChanged: ...
     def __init__(
         self,
         *,
@@ -329,12 +332,13 @@ class Event(_message.Message):
         rechecked: Global___Recheck | None = ...,
         question_asked: Global___QuestionAsked | None = ...,
         question_answered: Global___QuestionAnswered | None = ...,
+        lists_changed: Global___ListsChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer_rejected", b"answer_rejected", "brief_consolidated", b"brief_consolidated", "call_finished", b"call_finished", "call_reserved", b"call_reserved", "case_interpreted", b"case_interpreted", "case_opened", b"case_opened", "diagnosed", b"diagnosed", "early_review_done", b"early_review_done", "evidence_published", b"evidence_published", "hypothesis_closed", b"hypothesis_closed", "investigation_cut", b"investigation_cut", "kind", b"kind", "leads_gathered", b"leads_gathered", "lookup_reserved", b"lookup_reserved", "probes_counted", b"probes_counted", "question_answered", b"question_answered", "question_asked", b"question_asked", "rechecked", b"rechecked", "result_settled", b"result_settled", "rules_changed", b"rules_changed", "settings_changed", b"settings_changed", "sitting_started", b"sitting_started", "sources_seen", b"sources_seen", "status_changed", b"status_changed", "step_taken", b"step_taken", "test_answered", b"test_answered", "test_requested", b"test_requested"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer_rejected", b"answer_rejected", "brief_consolidated", b"brief_consolidated", "call_finished", b"call_finished", "call_reserved", b"call_reserved", "case_interpreted", b"case_interpreted", "case_opened", b"case_opened", "diagnosed", b"diagnosed", "early_review_done", b"early_review_done", "evidence_published", b"evidence_published", "hypothesis_closed", b"hypothesis_closed", "investigation_cut", b"investigation_cut", "kind", b"kind", "leads_gathered", b"leads_gathered", "lists_changed", b"lists_changed", "lookup_reserved", b"lookup_reserved", "probes_counted", b"probes_counted", "question_answered", b"question_answered", "question_asked", b"question_asked", "rechecked", b"rechecked", "result_settled", b"result_settled", "rules_changed", b"rules_changed", "settings_changed", b"settings_changed", "sitting_started", b"sitting_started", "sources_seen", b"sources_seen", "status_changed", b"status_changed", "step_taken", b"step_taken", "test_answered", b"test_answered", "test_requested", b"test_requested"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_rejected", b"answer_rejected", "brief_consolidated", b"brief_consolidated", "call_finished", b"call_finished", "call_reserved", b"call_reserved", "case_interpreted", b"case_interpreted", "case_opened", b"case_opened", "diagnosed", b"diagnosed", "early_review_done", b"early_review_done", "evidence_published", b"evidence_published", "hypothesis_closed", b"hypothesis_closed", "investigation_cut", b"investigation_cut", "kind", b"kind", "leads_gathered", b"leads_gathered", "lookup_reserved", b"lookup_reserved", "probes_counted", b"probes_counted", "question_answered", b"question_answered", "question_asked", b"question_asked", "rechecked", b"rechecked", "result_settled", b"result_settled", "rules_changed", b"rules_changed", "settings_changed", b"settings_changed", "sitting_started", b"sitting_started", "sources_seen", b"sources_seen", "status_changed", b"status_changed", "step_taken", b"step_taken", "test_answered", b"test_answered", "test_requested", b"test_requested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_rejected", b"answer_rejected", "brief_consolidated", b"brief_consolidated", "call_finished", b"call_finished", "call_reserved", b"call_reserved", "case_interpreted", b"case_interpreted", "case_opened", b"case_opened", "diagnosed", b"diagnosed", "early_review_done", b"early_review_done", "evidence_published", b"evidence_published", "hypothesis_closed", b"hypothesis_closed", "investigation_cut", b"investigation_cut", "kind", b"kind", "leads_gathered", b"leads_gathered", "lists_changed", b"lists_changed", "lookup_reserved", b"lookup_reserved", "probes_counted", b"probes_counted", "question_answered", b"question_answered", "question_asked", b"question_asked", "rechecked", b"rechecked", "result_settled", b"result_settled", "rules_changed", b"rules_changed", "settings_changed", b"settings_changed", "sitting_started", b"sitting_started", "sources_seen", b"sources_seen", "status_changed", b"status_changed", "step_taken", b"step_taken", "test_answered", b"test_answered", "test_requested", b"test_requested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["case_opened", "settings_changed", "status_changed", "leads_gathered", "sitting_started", "call_reserved", "call_finished", "answer_rejected", "case_interpreted", "step_taken", "lookup_reserved", "evidence_published", "result_settled", "brief_consolidated", "hypothesis_closed", "test_requested", "test_answered", "early_review_done", "investigation_cut", "diagnosed", "rules_changed", "sources_seen", "probes_counted", "rechecked", "question_asked", "question_answered"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["case_opened", "settings_changed", "status_changed", "leads_gathered", "sitting_started", "call_reserved", "call_finished", "answer_rejected", "case_interpreted", "step_taken", "lookup_reserved", "evidence_published", "result_settled", "brief_consolidated", "hypothesis_closed", "test_requested", "test_answered", "early_review_done", "investigation_cut", "diagnosed", "rules_changed", "sources_seen", "probes_counted", "rechecked", "question_asked", "question_answered", "lists_changed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -407,11 +411,14 @@ class CaseOpened(_message.Message):
     TEMPLATES_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
     PERSONAL_FIELD_NUMBER: _builtins.int
+    LISTS_HASH_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     report: _builtins.str
     input_hash: _builtins.str
     policy: _builtins.str
     """The policy, with every key spelled out, as JSON."""
+    lists_hash: _builtins.str
+    """As in MarkPersonalResponse."""
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]: ...
     @_builtins.property
@@ -433,14 +440,42 @@ class CaseOpened(_message.Message):
         templates: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         tools: _abc.Iterable[_capture_pb2.ToolContract] | None = ...,
         personal: _abc.Iterable[_capture_pb2.Personal] | None = ...,
+        lists_hash: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "input_hash", b"input_hash", "personal", b"personal", "policy", b"policy", "report", b"report", "templates", b"templates", "title", b"title", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "input_hash", b"input_hash", "lists_hash", b"lists_hash", "personal", b"personal", "policy", b"policy", "report", b"report", "templates", b"templates", "title", b"title", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CaseOpened: _TypeAlias = CaseOpened  # noqa: Y015
+
+@_typing.final
+class ListsChanged(_message.Message):
+    """The case goes on under other lists of what is personal or hidden."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LISTS_HASH_FIELD_NUMBER: _builtins.int
+    PERSONAL_FIELD_NUMBER: _builtins.int
+    lists_hash: _builtins.str
+    @_builtins.property
+    def personal(self) -> _containers.RepeatedCompositeFieldContainer[_capture_pb2.Personal]:
+        """What they mark in the case so far, beyond the earlier ones."""
+
+    def __init__(
+        self,
+        *,
+        lists_hash: _builtins.str = ...,
+        personal: _abc.Iterable[_capture_pb2.Personal] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lists_hash", b"lists_hash", "personal", b"personal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListsChanged: _TypeAlias = ListsChanged  # noqa: Y015
 
 @_typing.final
 class RulesChanged(_message.Message):

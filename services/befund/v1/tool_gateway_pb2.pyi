@@ -809,16 +809,22 @@ class MarkPersonalRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXTS_FIELD_NUMBER: _builtins.int
+    STORED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def stored(self) -> _containers.RepeatedCompositeFieldContainer[_capture_pb2.Capture]:
+        """Results that were read under other lists. Here, a hidden column counts as a personal one."""
+
     def __init__(
         self,
         *,
         texts: _abc.Iterable[_builtins.str] | None = ...,
+        stored: _abc.Iterable[_capture_pb2.Capture] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stored", b"stored", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -829,16 +835,20 @@ class MarkPersonalResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PERSONAL_FIELD_NUMBER: _builtins.int
+    LISTS_HASH_FIELD_NUMBER: _builtins.int
+    lists_hash: _builtins.str
+    """Equal for the same personal_patterns, personal_columns and hidden_columns."""
     @_builtins.property
     def personal(self) -> _containers.RepeatedCompositeFieldContainer[_capture_pb2.Personal]: ...
     def __init__(
         self,
         *,
         personal: _abc.Iterable[_capture_pb2.Personal] | None = ...,
+        lists_hash: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["personal", b"personal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lists_hash", b"lists_hash", "personal", b"personal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

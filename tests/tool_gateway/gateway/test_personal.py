@@ -72,3 +72,35 @@ async def test_a_misspelt_column_or_a_broken_pattern_is_refused(sources):
     with pytest.raises(BefundError, match="no RE2 pattern"):
         async with local_tool_gateway(tools={"personal_patterns": ["(?<=a)b"]}) as tools:
             await tools.ListSources(pb.ListSourcesRequest())
+
+
+def stored_rows(columns, *cells, origins=(), arguments="{}"):
+    rows = {"name": "staff", "columns": columns, "origins": origins, "lines": [{"cells": cells}]}
+    return {"call": {"arguments": arguments}, "sections": [rows]}
+
+
+STORED = [
+    ({"sections": [{"name": "staff", "note": "all name='Ann Lee' team='Pens'"}]}, {"Ann Lee"}),
+    (stored_rows(["id", "name", "pay"], "7", "'Ann Lee'", "81200"), {"Ann Lee", "81200"}),
+    (stored_rows(["a", "b"], "'Ann'", "'Pens'", origins=["staff.name", "teams.name"]), {"Ann"}),
+    (stored_rows(["upper(name)", "count(name)"], "'ANN'", "4711", origins=["", ""]), {"ANN"}),
+    (
+        stored_rows(["x"], "'ANN'", origins=[""], arguments='{"columns":["upper(name) as x"]}'),
+        {"ANN"},
+    ),
+    (stored_rows(["profile"], """'{"bonus": 7500, "level": 1234}'"""), {"7500"}),
+    (stored_rows(["key", "value"], "'nick'", "'Annie'"), {"Annie"}),
+    (stored_rows(["note"], "'Regards, Bärbel '…"), {"Bärbel"}),
+]
+
+
+@pytest.mark.parametrize(("capture", "values"), STORED)
+async def test_a_stored_result_is_marked_by_todays_lists(capture, values):
+    config = {
+        "personal_columns": ["staff.name", "staff.nick"],
+        "hidden_columns": ["staff.pay", "staff.profile.bonus"],
+        "personal_patterns": ["Bärbel Möhring"],
+    }
+    async with local_tool_gateway(tools=config) as gateway:
+        found = await gateway.MarkPersonal(pb.MarkPersonalRequest(stored=[capture]))
+    assert {each.value for each in found.personal} == values

@@ -8,6 +8,7 @@ from typing import Any
 
 from befund.cli import going_on
 from befund.cli.connection import find_case, get_case
+from befund.cli.hidden import request_says_too_much
 from befund.cli.mcp.own import OwnCases
 from befund.cli.output import warning_text
 from befund.cli.settings.bindings import remember
@@ -88,6 +89,7 @@ class Investigations:
                 self._launch(case.case_id)
             await asyncio.wait([self._runs[case.case_id]], timeout=wait_seconds)
             case = await get_case(self._controller, case.case_id)
+        case = await self._renewed(case)
         if case.HasField("pending"):
             return request_page(case, new, page)
         return await self._result(case, 0)
@@ -101,6 +103,7 @@ class Investigations:
         is_own = (
             case.HasField("pending") or self._is_stalled(case)
         ) and not await self._own.difference(case)
+        case = await self._renewed(case) if is_own else case
         if is_own and case.HasField("pending"):
             return "\n".join([*self._new_warnings(case), request_page(case, True, 1)])
         view = case_view(await self._own.shown(case))
@@ -119,6 +122,19 @@ class Investigations:
     async def _result(self, before: pb.Case, wait_seconds: float) -> str:
         answers = any(each.open for each in before.follow_ups)
         return await self.read(before.case_id, wait_seconds, answers=answers)
+
+    async def _renewed(self, case: pb.Case) -> pb.Case:
+        """With a pending request that follows today's lists."""
+        if not await request_says_too_much(self._controller, case):
+            return case
+        async with self._room(case.case_id):
+            self._launch(case.case_id)
+        await asyncio.wait([run := self._runs[case.case_id]])
+        case = await get_case(self._controller, case.case_id)
+        if await request_says_too_much(self._controller, case):
+            problem = f"its request holds values that are personal by now. {run.result()}"
+            raise BefundError("WRONG_STATUS", problem)
+        return case
 
     def _new_warnings(self, case: pb.Case) -> list[str]:
         new = [each for each in case.warnings if (case.case_id, each) not in self._warned]

@@ -22,6 +22,7 @@ _GIVEN = (
     "case_opened",
     "settings_changed",
     "sources_seen",
+    "lists_changed",
     "test_answered",
     "question_asked",
     "rechecked",

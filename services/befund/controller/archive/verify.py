@@ -147,7 +147,9 @@ class _Check:
                 require(
                     [each.probe.call for each in fact.counts] == asked, "they are not its probes"
                 )
-            case ev.SittingStarted() | ev.HypothesisClosed() | ev.RulesChanged() | ev.SourcesSeen():
+            case ev.SittingStarted() | ev.HypothesisClosed() | ev.SourcesSeen():
+                pass
+            case ev.RulesChanged() | ev.ListsChanged():
                 pass
             case _:
                 raise Unfounded("it is bound to no model answer")

@@ -42,13 +42,21 @@ def apply(state: State, event: ev.Event) -> None:
 
 def _case_opened(state: State, event: ev.CaseOpened) -> None:
     state.opened, state.rules = event, json.loads(event.policy)["version"]
+    state.lists_hash = event.lists_hash
     state.learn(event.personal)
+
+
+def _lists_changed(state: State, event: ev.ListsChanged) -> None:
+    state.lists_hash = event.lists_hash
+    state.learn(event.personal)
+    state.request_says_too_much |= bool(event.personal) and not state.settings.real_values
 
 
 def _rules_changed(state: State, event: ev.RulesChanged) -> None:
     opened = ev.CaseOpened(policy=event.policy, templates=event.templates, tools=event.tools)
     for name in ("title", "report", "input_hash"):
         setattr(opened, name, getattr(state.opened, name))
+    opened.lists_hash = state.lists_hash
     opened.attachments.extend(state.opened.attachments)
     state.warnings.append(
         f"The case began under rules version {state.rules}, and goes on under version "
@@ -118,7 +126,7 @@ def _call_reserved(state: State, event: ev.CallReserved) -> None:
     state.pseudonyms += event.pseudonyms
     state.ledger.add(event.pseudonyms)
     state.call, state.request, state.finished = event, request, None
-    state.call_sequence = state.length
+    state.call_sequence, state.request_says_too_much = state.length, False
 
     sitting = state.current
     sitting.asked, sitting.echo, state.corrections = True, "", []
@@ -375,6 +383,7 @@ _HANDLERS: dict[str, Callable[[State, Any], None]] = {
     "investigation_cut": _investigation_cut,
     "diagnosed": _diagnosed,
     "sources_seen": _sources_seen,
+    "lists_changed": _lists_changed,
     "probes_counted": _probes_counted,
     "rechecked": _rechecked,
     "question_asked": _question_asked,

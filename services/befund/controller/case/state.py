@@ -129,6 +129,9 @@ class State:
     lead_warnings: list[str] = field(default_factory=list)
     pseudonyms: list[ev.Pseudonym] = field(default_factory=list)
     personal: list[Personal] = field(default_factory=list)
+    lists_hash: str = ""
+    # The latest request may hold values that have become personal since.
+    request_says_too_much: bool = False
     ledger: Ledger = field(default_factory=Ledger, compare=False, repr=False)
 
     # None until they are gathered; with the attachments.

@@ -6,6 +6,7 @@ from befund.controller.case.bill import usd
 from befund.controller.case.fold import apply, fold
 from befund.controller.case.policy import RULES
 from befund.controller.case.state import State
+from befund.controller.intake.marking import changed_lists
 from befund.controller.intake.opening import clean, open_case, read_attachments, read_report
 from befund.controller.intake.recheck import finished_diagnosis
 from befund.controller.intake.settings import chosen_settings, require_room
@@ -41,6 +42,7 @@ async def _first_events(peers: Peers, case: api.NewCase, *, sending: bool) -> li
     opened = open_case(report, attachments, profile.text, list(tools))
     texts = (text for each in opened.attachments for text in (each.name, each.text))
     opened.personal.extend(await peers.personal_in(opened.report, *texts))
+    opened.lists_hash = await peers.lists_hash()
     events = [
         ev.Event(case_opened=opened),
         ev.Event(settings_changed=settings),
@@ -121,6 +123,8 @@ async def _going_on(peers: Peers, case_id: str, state: State, given: ev.Settings
     known = state.fingerprints | {(name, each.fingerprint) for name, each in state.sources.items()}
     if not known.issuperset((name, each.fingerprint) for name, each in seen.states.items()):
         events.append(ev.Event(sources_seen=seen))
+    if changed := await changed_lists(peers, case_id, state):
+        events.append(ev.Event(lists_changed=changed))
     for event in events:
         apply(state, event)
     return events

@@ -76,8 +76,9 @@ def publish(state: State, found: Sequence[ev.Evidence]) -> list[ev.Event]:
 async def call_model(peers: Peers, case_id: str, state: State) -> Updates:
     assert state.call is not None
     await asyncio.sleep(backoff_seconds(state) * random.uniform(1, 1.25))
-    # A call that was reserved under other settings or rules is not sent under these.
+    # A call that was reserved under other settings, rules or lists is not sent under these.
     outdated = state.settings_sequence > state.call_sequence or state.rules != RULES
+    outdated |= state.request_says_too_much
     call = CompleteRequest(
         case_id=case_id, request_id=state.call.call_id, request=state.request, replay_only=outdated
     )
@@ -91,7 +92,7 @@ async def call_model(peers: Peers, case_id: str, state: State) -> Updates:
     except BefundError as error:
         if error.reason != "NOT_RECORDED":
             raise
-        if state.rules == RULES and _is_the_agents(state):
+        if state.rules == RULES and _is_the_agents(state) and not state.request_says_too_much:
             yield [ev.Event(status_changed=_FOR_THE_AGENT)]
             return
     errors = await _argument_errors(peers, state, reply)

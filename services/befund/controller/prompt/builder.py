@@ -6,6 +6,7 @@ from befund.controller.case.state import State, Want
 from befund.controller.prompt.templates import render
 from befund.controller.prompt.window import Window, size_of
 from befund.enums import name_of
+from befund.pseudonyms import Pseudonyms
 from befund.v1 import exchange_pb2 as ex
 from befund.v1.events_pb2 import Pseudonym
 
@@ -25,6 +26,8 @@ class Draft:
         self._parts = list(state.request.parts) if sitting.asked or sitting.continues else []
         if sitting.echo:
             self._parts.append(_changing(ex.ROLE_ASSISTANT, sitting.echo))
+        if self._pseudonyms and state.request_says_too_much:
+            self._parts = [_hidden_again(self._pseudonyms, each) for each in self._parts]
         if self.first:
             self._add_prefix(prefix())
         used = sum(size_of(part.text) for part in self._parts)
@@ -55,7 +58,11 @@ class Draft:
     def finish(self) -> list[ex.Part]:
         state = self._state
         news = self.first or state.current.echo or state.corrections or self.window.texts
-        if not news and state.call and state.call.last == self.last:
+        if (
+            not (news or state.request_says_too_much)
+            and state.call
+            and state.call.last == self.last
+        ):
             return self._parts
         texts = [_corrections(state), *self.window.texts, self.window.last, self._closing_lines()]
         text = self._hidden("\n".join(filter(None, texts)))
@@ -99,6 +106,11 @@ class Draft:
 
 def _changing(role: ex.Role.ValueType, text: str) -> ex.Part:
     return ex.Part(role=role, stability=ex.STABILITY_CHANGING, text=text)
+
+
+def _hidden_again(table: Pseudonyms, part: ex.Part) -> ex.Part:
+    text = part.text if part.stability == ex.STABILITY_SHARED else table.hide_again(part.text)
+    return ex.Part(role=part.role, stability=part.stability, text=text)
 
 
 def _corrections(state: State) -> str:

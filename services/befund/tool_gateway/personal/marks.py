@@ -16,7 +16,7 @@ from befund.pseudonyms.escapes import Unescaped
 from befund.pseudonyms.known import KnownValues
 from befund.pseudonyms.shapes import Found, by_shape
 from befund.pseudonyms.spellings import part_of
-from befund.tool_gateway.personal.rules import Claim, Rules
+from befund.tool_gateway.personal.rules import ANY_KIND, Claim, Rules
 from befund.v1.capture_pb2 import SECTION_KIND_LOG, Capture, Personal, Section
 
 # How far before and behind a cut a value and its name are looked for.
@@ -46,6 +46,9 @@ class Marks:
             text = text_of(cell)
             if claim.kind or "{" in text:
                 self._cells[claim].add(text)
+
+    def note_value(self, value: str) -> None:
+        self._values.setdefault(value, ANY_KIND)
 
     def note_places(self, text: str, places: Iterable[Found], start: int, end: int) -> None:
         """What is left of them between `start` and `end`."""
@@ -126,7 +129,7 @@ class Marks:
         claims = [self.rules.anywhere.at(name.split(".")) for name in section.columns]
         for line in section.lines:
             for claim, cell in zip(claims, line.cells, strict=False):
-                if text := _uncut_value(cell):
+                if text := uncut_value(cell):
                     self.note_places(text, self.rules.places(text, claim), 0, len(text))
             yield from line.cells
 
@@ -153,7 +156,7 @@ def text_of(cell: object) -> str:
     return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
 
 
-def _uncut_value(cell: str) -> str:
+def uncut_value(cell: str) -> str:
     with suppress(ValueError):
         if literal := re.fullmatch(r"b?…?('.*')…?", cell):
             return str(value_in(literal[1]))

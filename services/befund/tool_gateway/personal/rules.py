@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import re2
 from pydantic import AfterValidator
 
+from befund.hashing import digest
 from befund.pseudonyms.escapes import Unescaped
 from befund.pseudonyms.shapes import Found
 from befund.pseudonyms.spellings import STREET, part_of
@@ -26,7 +27,7 @@ from befund.tool_gateway.personal.names import (
 )
 
 # The kind of what a pattern finds, unless its group has a name.
-_ANY_KIND = "personal"
+ANY_KIND = "personal"
 _DEEPEST = 8
 
 
@@ -72,7 +73,7 @@ def _within(claim: Claim, steps: tuple[str, ...]) -> Claim:
 
 
 def _word_for(name: str) -> str:
-    return "_".join(words(name).split("_")[-2:]) or _ANY_KIND
+    return "_".join(words(name).split("_")[-2:]) or ANY_KIND
 
 
 def _compiled(pattern: str) -> Any:
@@ -95,6 +96,15 @@ class Rules:
 
     def __add__(self, other: "Rules") -> "Rules":
         return Rules([*self._columns, *other._columns], [*self._patterns, *other._patterns])
+
+    @property
+    def hash(self) -> str:
+        return digest([*sorted(self._columns), "", *sorted(self._patterns)])
+
+    @property
+    def spelt_out(self) -> list[str]:
+        """The patterns that are plain text."""
+        return [each for each in self._patterns if not re.search(r"[\\^$*+?()\[\]{}|]", each)]
 
     def of_column(self, table: str, column: str) -> Claim:
         kind, path = kind_by_name(column, table), (column,)
@@ -162,7 +172,7 @@ class Rules:
 
     def _matches_as_written(self, text: str) -> Iterator[Found]:
         for regex in self._regexes:
-            groups = regex.groupindex or {_ANY_KIND: 0}
+            groups = regex.groupindex or {ANY_KIND: 0}
             for found in regex.finditer(text):
                 for kind, group in groups.items():
                     start, end = found.span(group)
