@@ -189,7 +189,7 @@ def _place(diagnosis: ev.Diagnosis, place: ev.RecheckedPlace, then: cap.Section)
             return _UNKNOWN, "The faulty lines have changed only in their layout or comments."
         return _GONE, _CHANGED
     if place.presence == tools.PRESENCE_REMOVED:
-        return _GONE, "The faulty row has been removed."
+        return _GONE, "The faulty row is no longer there as it was cited."
     if has_changed_as_named(diagnosis, then, place.now):
         return _GONE, "The faulty row has changed; whether it is right now, befund cannot tell."
     return _UNKNOWN, "The faulty row has changed, but in no column that the diagnosis names."
