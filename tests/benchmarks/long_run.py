@@ -14,7 +14,7 @@ REPORT = (
 )
 FINDING_EVERY = 4
 _LINES_OF_A_FILE = re.compile(r"^@ (\S+\.\w+).*\n((?:(?:\d+:|in ).*\n?)+)", re.MULTILINE)
-# Mean lengths in characters, from the answers of a real model (docs/benchmarks.md).
+# Mean lengths in characters, from the answers of a real model.
 SIZES = {
     "interpretation": 66,
     "hypothesis": 44,
