@@ -116,8 +116,8 @@ class _Calls:
 
         # gRPC runs each call in a task of its own, so the context variables need no reset.
         async def handle(request: object, context: Context) -> object:
-            task, started, outcome = asyncio.current_task(), time.perf_counter(), "CANCELLED"
-            self._running.add(task)
+            started, outcome = time.perf_counter(), "CANCELLED"
+            self._watch(asyncio.current_task())
             try:
                 headers = self._identify(request, context)
                 with span(full_name, headers):
@@ -133,12 +133,16 @@ class _Calls:
                     await _drain(context)
                 await context.abort(*to_status(failure))
             finally:
-                self._running.discard(task)
                 if log.isEnabledFor(logging.INFO):
                     took = round((time.perf_counter() - started) * 1000, 1)
                     log.info("call", extra={"method": name, "outcome": outcome, "ms": took})
 
         return handle
+
+    def _watch(self, task: Any) -> None:
+        """It outlives the handler, to send the status. gRPC logs an error if it is cut off."""
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
 
     def _identify(self, request: object, context: Context) -> dict[str, Any]:
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
