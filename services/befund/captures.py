@@ -1,6 +1,6 @@
 """A capture as text: the one rendering that models and people both read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from befund.text import printable
 from befund.v1.capture_pb2 import Capture, Line, Section
@@ -13,6 +13,11 @@ def lines_of(capture: Capture) -> Iterator[tuple[Section, Line]]:
 
 def line_count(capture: Capture) -> int:
     return sum(len(section.lines) for section in capture.sections)
+
+
+def origins_of(section: Section) -> Sequence[str]:
+    """For each column, the `table.column` that it is read from; empty for a computed one."""
+    return section.origins or [f"{section.name}.{label}" for label in section.columns]
 
 
 def excerpt(capture: Capture, positions: Iterable[int]) -> list[Section]:

@@ -3,9 +3,14 @@
 import re
 from decimal import Decimal
 
+CUT = "…"
 _FOLDED = re.compile(r"(?:^|; )(?:all|and) ([^=;]+=.*)")
 _FOLDED_CELL = re.compile(r"([^=]+)=([bx]?'(?:[^']|'')*'|[-+.\w]+)(?: |$)")
 _WORDS = {"NULL": None, "true": True, "false": False}
+
+
+def is_cut(cell: str) -> bool:
+    return cell.endswith(CUT) or cell.startswith((CUT, f"b{CUT}"))
 
 
 def value_in(cell: str) -> object:

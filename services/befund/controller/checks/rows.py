@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from befund.captures import origins_of
 from befund.literals import folded_cells
 from befund.v1.capture_pb2 import SECTION_KIND_ROWS, Line, Section
 
@@ -16,7 +17,7 @@ class Column(NamedTuple):
 
 def cells_of(section: Section, line: Line) -> dict[Column, str]:
     cells = {}
-    origins = section.origins or [f"{section.name}.{label}" for label in section.columns]
+    origins = origins_of(section)
     for origin, label, cell in zip(origins, section.columns, line.cells, strict=False):
         table, _, name = origin.rpartition(".")
         prefix = label.rpartition(".")[0] if origin else ""
@@ -26,7 +27,3 @@ def cells_of(section: Section, line: Line) -> dict[Column, str]:
         prefix, _, name = label.rpartition(".")
         cells[Column(prefix or section.name, name, prefix)] = cell
     return cells
-
-
-def is_cut(cell: str) -> bool:
-    return cell.startswith(("…", "b…")) or cell.endswith("…")

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from befund.captures import excerpt
 from befund.controller.case.state import State
-from befund.controller.checks.rows import cells_of, is_cut
+from befund.controller.checks.rows import cells_of
+from befund.literals import is_cut
 from befund.v1.capture_pb2 import Line, Section
 from befund.v1.events_pb2 import CITATION_KIND_SHOWS, Citation
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 from befund.code_tokens import tokens_of
-from befund.controller.checks.rows import cells_of, is_cut
+from befund.controller.checks.rows import cells_of
 from befund.controller.checks.statements import occurs
+from befund.literals import is_cut
 from befund.v1.capture_pb2 import SECTION_KIND_FILE, Section
 from befund.v1.events_pb2 import Diagnosis
 
@@ -30,12 +31,12 @@ def _tokens(section: Section) -> str:
 def named_columns(diagnosis: Diagnosis, columns: Iterable[str]) -> set[str]:
     """A cause also names the columns that only show the symptom, so the fix comes first."""
     names = set(columns) - {"id"}
-    fix, cause = (
-        {name for name in names if occurs(name.lower(), text.lower())}
-        for text in (diagnosis.fix, diagnosis.cause)
-    )
     in_words = {name for name in names if occurs(_in_words(name), diagnosis.fix.lower())}
-    return fix or cause | in_words
+    return _named_in(diagnosis.fix, names) or _named_in(diagnosis.cause, names) | in_words
+
+
+def _named_in(text: str, columns: Iterable[str]) -> set[str]:
+    return {name for name in columns if occurs(name.lower(), text.lower())}
 
 
 def _in_words(column: str) -> str:
@@ -49,7 +50,7 @@ def untouched_columns(diagnosis: Diagnosis, then: Section, now: Section) -> list
         return []
     same = cells_of(then, then.lines[0]).items() & cells_of(now, now.lines[0]).items()
     names = {column.name for column, _ in same} - {"id"}
-    return sorted(name for name in names if occurs(name.lower(), diagnosis.fix.lower()))
+    return sorted(_named_in(diagnosis.fix, names))
 
 
 def has_changed_as_named(diagnosis: Diagnosis, then: Section, now: Section) -> bool:

@@ -132,12 +132,14 @@ def _speaks_for(
     """A probe knows what the defect is; a cited row or line only shows one that had it."""
     assert state.diagnosis is not None
     span, source = place.citation.span, page.origin.source
+    if place.citation.kind == ev.CITATION_KIND_ABSENT:
+        return False
+    if source != state.evidence[span.evidence_id].capture.origin.source:
+        return False
     selects_it = Anchors(state, [place.citation], source).any_in
     # A joined row bears the name of whichever table came first.
     selected = [each for each in page.sections if each.name == then.name or selects_it(each)]
-    if place.citation.kind == ev.CITATION_KIND_ABSENT or not selected:
-        return False
-    if source != state.evidence[span.evidence_id].capture.origin.source:
+    if not selected:
         return False
     # Lines can move out of a probe's reach, and rows can grow too old for it.
     if not then.columns:

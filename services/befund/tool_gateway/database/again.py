@@ -6,11 +6,12 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
-from befund.literals import folded_cells, value_in
+from befund.captures import origins_of
+from befund.literals import CUT, folded_cells, is_cut, value_in
 from befund.redaction.values import MARK
 from befund.tool_gateway.database.access import gap_of, merged, reading_gaps, trouble_gap
 from befund.tool_gateway.database.catalog import Column, Table
-from befund.tool_gateway.database.cells import CUT, Row, is_cut, literal, redacted
+from befund.tool_gateway.database.cells import Row, literal, redacted
 from befund.tool_gateway.database.code import (
     file_section,
     lines_in,
@@ -81,8 +82,7 @@ def _row_again(session: Session, table: Table, cited: pb.Section, line: pb.Line)
     """A joined row is there if its part of each table is."""
     parts: dict[tuple[Table, str], Cells] = {(table, ""): {}}
     unplaced, shared = [], folded_cells(cited.note)
-    origins = cited.origins or [f"{cited.name}.{label}" for label in cited.columns]
-    origins = [*origins, *(f"{cited.name}.{label}" for label in shared)]
+    origins = [*origins_of(cited), *(f"{cited.name}.{label}" for label in shared)]
     for label, origin, cell in zip(
         [*cited.columns, *shared], origins, [*line.cells, *shared.values()], strict=True
     ):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+from befund.literals import CUT
 from befund.redaction.columns import HiddenColumns
 from befund.redaction.names import Secrecy, secrecy
 from befund.redaction.secrets import redact
@@ -21,7 +22,6 @@ from befund.tool_gateway.personal.rules import Claim
 # The visible columns' redacted values, by name.
 Row = dict[str, Any]
 
-CUT = "…"
 # The one secret that a number can be is a card's, of 13 digits or more.
 LEAST_CARD = 10**12
 _NO_CARD = 10**19
@@ -122,10 +122,6 @@ def literal(value: object, chars: int = 10**9, focus: str = "") -> str:
 def unescaped(text: str) -> str:
     """With the escapes of JSON undone, wherever they stand."""
     return _JSON_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
-
-
-def is_cut(cell: str) -> bool:
-    return cell.endswith(CUT) or cell.startswith((CUT, f"b{CUT}"))
 
 
 def bytes_in(text: str) -> bytes | None:

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 
+from befund.literals import CUT
 from befund.redaction.secrets import redact
 from befund.redaction.values import MARK
 from befund.text import printable, printable_lines
@@ -12,7 +13,6 @@ from befund.tool_gateway.clipping import whole_units
 from befund.tool_gateway.coverage import covered
 from befund.tool_gateway.database.access import gap_of, merged, unlisted_routines
 from befund.tool_gateway.database.catalog import Catalog, Routine
-from befund.tool_gateway.database.cells import CUT
 from befund.tool_gateway.database.explore_arguments import Code
 from befund.tool_gateway.database.hits import some
 from befund.tool_gateway.database.sections import numbered, size, text_section

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from befund.literals import CUT
 from befund.redaction.secrets import redact
 from befund.text import printable
 from befund.tool_gateway.clipping import whole_units
@@ -16,7 +17,7 @@ from befund.tool_gateway.database.access import (
 )
 from befund.tool_gateway.database.arguments import listed
 from befund.tool_gateway.database.catalog import Column, Table
-from befund.tool_gateway.database.cells import CUT, literal
+from befund.tool_gateway.database.cells import literal
 from befund.tool_gateway.database.dialects.driver import Details
 from befund.tool_gateway.database.explore_arguments import Schema
 from befund.tool_gateway.database.hits import some

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from befund.captures import sections_text
+from befund.literals import is_cut
 from befund.text import printable
 from befund.tool_gateway.coverage import covered
 from befund.tool_gateway.database.access import gap_of, merged
 from befund.tool_gateway.database.catalog import Table
-from befund.tool_gateway.database.cells import Row, is_cut, literal
+from befund.tool_gateway.database.cells import Row, literal
 from befund.v1.capture_pb2 import (
     COVERAGE_KIND_COMPLETE_FILTERED_ROWS,
     COVERAGE_KIND_PARTIAL,

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from befund.literals import CUT
 from befund.tool_gateway.clipping import unit_around
 from befund.tool_gateway.database.catalog import Catalog, Column, Table
-from befund.tool_gateway.database.cells import CUT, Row, bytes_in, visible_row
+from befund.tool_gateway.database.cells import Row, bytes_in, visible_row
 from befund.tool_gateway.database.dialects.driver import Driver, Expression
 from befund.tool_gateway.tool import LookupFailed
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from befund.captures import origins_of
 from befund.literals import folded_cells
 from befund.tool_gateway.personal.marks import Marks, uncut_value
 from befund.tool_gateway.personal.rules import Claim, Proof, Rules
@@ -45,7 +46,7 @@ def _of_shared(table: str, label: str, rules: Rules) -> list[Claim]:
 
 def _claims(section: Section, arguments: str, rules: Rules) -> Iterator[list[Claim]]:
     """By column. A computed one has those of the listed columns that its expression names."""
-    origins = section.origins or [f"{section.name}.{name}" for name in section.columns]
+    origins = origins_of(section)
     tables = {section.name, *(each.rpartition(".")[0] for each in origins if each)}
     tables.update(re.findall(r'"table":"([^\s"]+)', arguments))
     for name, origin in zip(section.columns, origins, strict=False):

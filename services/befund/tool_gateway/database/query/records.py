@@ -7,11 +7,12 @@ from datetime import timedelta
 from typing import Any
 
 from befund.hashing import digest
+from befund.literals import CUT, is_cut
 from befund.redaction.values import MARK
 from befund.tool_gateway.coverage import covered
 from befund.tool_gateway.database.access import columns_left_out
 from befund.tool_gateway.database.arguments import Query
-from befund.tool_gateway.database.cells import CUT, is_cut, literal
+from befund.tool_gateway.database.cells import literal
 from befund.tool_gateway.database.query.caveats import caveats_of
 from befund.tool_gateway.database.query.dialects import sql_for
 from befund.tool_gateway.database.query.groups import Groups
