@@ -12,10 +12,12 @@ from befund.v1.capture_pb2 import Section
 _TOP_TABLES = 5
 _MOST_DESCRIBED = 11
 # After the top tables, a chance of this much pays for a hundred characters.
-_CHANCE_PER_100_CHARS = 0.02
+_CHANCE_PER_100_CHARS = 0.05
 # Of a wider table, the columns that are the same in every row are only counted.
 _VERY_WIDE = 24
 _NAMES_SHARE = 0.33
+# The least likely tables are only counted.
+_MOST_NAMED = 40
 _MOST_WITH_TRIGGERS = 4
 
 
@@ -45,7 +47,7 @@ def outline(
         kept_free = 0 if table in top else names_room
         if is_worth_it and size(section([])) + len(line) + 5 + kept_free <= room:
             described[table] = line
-    others = [table for table in tables if table not in described][: max(0, room) // 8]
+    others = [table for table in tables if table not in described][:_MOST_NAMED]
     while others and size(section(others)) > room:
         others.pop()
     return (
