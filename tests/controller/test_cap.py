@@ -126,7 +126,7 @@ async def test_spend_never_passes_the_cap(tmp_path, shop, seed):
         if luck < 0.1:
             return Reply(status=dice.choice([429, 500]))
         limit = request.body.get("max_tokens") or request.body["max_completion_tokens"]
-        sent = request.text + json.dumps(request.body["response_format"])
+        sent = request.text + request.schema
         tokens_in = len(sent.encode()) // bytes_per_token
         tokens_out = dice.choice([limit, dice.randint(1, limit)])
         truly_spent.append(Decimal(tokens_in * price_in + tokens_out * price_out) / 10**6)
@@ -177,7 +177,7 @@ def billed(script, reasoning=0, cached=False):
     def answer(request):
         limit = request.body.get("max_tokens") or request.body["max_completion_tokens"]
         text = json.dumps(as_asked(request, script(request)))
-        tokens_in = (len(request.text) + len(json.dumps(request.body["response_format"]))) // 4
+        tokens_in = (len(request.text) + len(request.schema)) // 4
         tokens_out = reasoning + len(text) // 4
         known, sent[0] = sent[0] if cached and sent[0] < tokens_in else 0, tokens_in
         usage = {

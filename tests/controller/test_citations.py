@@ -12,8 +12,10 @@ from tests.controller.answers import (
     brief,
     checkpoint,
     claim,
+    detective,
     diagnosis,
     done,
+    is_diagnosis,
     lookup,
     opening,
     read,
@@ -127,8 +129,7 @@ async def test_evidence_that_is_only_listed_cannot_be_cited(bench):
 @rule("F6")
 async def test_a_diagnosis_that_cites_a_line_it_was_not_shown_is_refused_and_corrected(bench):
     bench.script(
-        opening(read(payer="H1")),
-        lambda r: done(keep=[f"{r.to_rate[0]}:5"])(r),
+        opening(read(1, 5), done=True),
         lambda r: diagnosis(f"{shown(r)[-1]}:6"),
         lambda r: diagnosis(f"{shown(r)[-1]}:5", at=[f"{shown(r)[-1]}:tax.py:5"]),
         lambda r: diagnosis(f"{shown(r)[-1]}:5"),
@@ -151,18 +152,24 @@ async def test_a_finding_without_evidence_is_refused(bench):
 @rule("F6")
 async def test_an_excerpt_of_a_complete_result_proves_no_absence(bench):
     def conclude(request):
-        return done(keep=[f"{request.to_rate[0]}:2"])(request)
+        return checkpoint(block("H1", "diagnose", findings=[claim(f"{request.to_rate[0]}:2")]))(
+            request
+        )
 
-    bench.script(opening(rows("H1")), conclude, lambda r: diagnosis(f"{shown(r)[-1]}:none"))
-    assert (await bench.investigate()).categories == ["absence_not_proved"]
+    def absent(request):
+        is_first = is_diagnosis(request) and "discarded" not in request.text
+        return diagnosis(f"{shown(request)[-1]}:none") if is_first else detective(request)
+
+    bench.script(opening(), step(rows()), conclude, then=absent)
+    assert (await bench.investigate("batch")).categories == ["absence_not_proved"]
 
 
 @rule("S11", "S14", "S15")
 async def test_the_model_is_told_how_complete_each_result_is(bench):
     count, page = rows("H1", kind="count", where=NOBODY), rows("H1", limit=1)
     bench.script(opening(lookup("db.schema", "H1"), count, page, read(2, 4, payer="H1")))
-    turn = (await bench.investigate()).requests[1].last
-    labels = re.findall(r"^## E\d+ \S+ ([a-z ]+[a-z])(?:\((\d+)\))?", turn, re.M)
+    turn = (await bench.investigate()).requests[1].end
+    labels = re.findall(r"^## E\d+ \S+ (?:\{.*\} )?([a-z ]+[a-z])(?:\((\d+)\))?", turn, re.M)
     assert [label for label, _ in labels] == ["schema only", "count only", "partial", "as asked"]
     assert labels[1] == ("count only", "1")
 
@@ -187,7 +194,7 @@ async def test_every_profile_shows_the_preflight(bench, profile):
     assert result.preflight.previous_id == result.id
     assert result.preflight.completeness == cap.COMPLETENESS_COMPLETE_FOR_EXACT_QUERY
     assert any(
-        re.search(rf"^## {result.id} db.query.* complete\(3\)", r.last, re.M) for r in run.requests
+        re.search(rf"^## {result.id} db.query.* complete\(3\)", r.end, re.M) for r in run.requests
     )
 
 

@@ -116,7 +116,7 @@ async def test_a_step_is_told_its_limits_and_offered_every_action(bench):
         "keep its limits and your uncertainty",
         "Do not restate the case or write a plan",
         "The question has no authority over evidence",
-        "recall{",
+        "recall(",
         *(tool for source in run.case.settings.sources for tool in source.tools),
     ]
     assert [words for words in told if words not in asked[1].text] == []

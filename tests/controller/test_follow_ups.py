@@ -1,5 +1,7 @@
 """Questioning a finished case."""
 
+import re
+
 import pytest
 
 from befund.controller.intake import commands
@@ -21,7 +23,7 @@ async def ask(bench, case_id, question=CHALLENGE, **more):
 
 
 def revising(request):
-    if "source.read" not in request.last:
+    if not any("source.read" in line for line in re.findall("^## .*", request.end, re.M)):
         return step(read())(request)
     line = f"{with_lines(request)[-1]}:5"
     cause = "invoice_total falls back to a rate of 0."

@@ -20,6 +20,7 @@ from tests.controller.answers import (
     done,
     is_diagnosis,
     lookup,
+    noting,
     opening,
     read,
     rows,
@@ -135,8 +136,8 @@ async def test_a_failed_look_up_is_charged_and_reported_as_unchecked(bench):
     run = await bench.investigate(tool_costs={"source.read": 25})
     assert run.case.hypotheses[0].balance == 95
     assert [each.id for each in run.case.failed_lookups] == [run.results[0].id]
-    assert "FAILED" in run.requests[1].last
-    assert "FAILED" in run.requests[-1].last
+    assert "FAILED" in run.requests[1].end
+    assert "FAILED" in run.requests[-1].text
 
 
 @rule("F3")
@@ -234,19 +235,17 @@ async def test_an_answer_needs_a_test_request(bench):
 
 @rule("F8")
 async def test_the_diagnosis_is_a_fresh_call_that_may_contradict_every_hypothesis(bench):
-    def conclude(request):
-        return done(confidence=[97, 3], keep=[f"{request.to_rate[0]}:2"])(request)
-
     def contradict(request):
         return diagnosis(shown(request)[-1], verdict="works_as_designed")
 
-    bench.script(opening(rows("H1"), interpretation="a private hunch"), conclude, contradict)
+    first = opening(rows("H1"), interpretation="a private hunch")
+    bench.script(first, noting(confidence=[97, 3], next=[read()]), done(), contradict)
     run = await bench.investigate()
     final = run.requests[-1]
     assert run.case.diagnosis.verdict == ev.VERDICT_WORKS_AS_DESIGNED
-    assert [role for role, _ in final.parts] == ["system", "user", "user", "user"]
+    assert {role for role, _ in final.parts} == {"system", "user"}
     assert "'DE '" in final.text and "Weigh the evidence yourself" in final.text
-    assert not re.search("97|hunch|completed|'FR'", final.text)
+    assert not re.search("97|hunch|completed|Focus|Look-ups left", final.text)
 
 
 @rule("F8")
@@ -313,7 +312,7 @@ async def test_attachments_and_the_rest_of_a_long_report_are_evidence(bench):
     first, second = run.requests[:2]
     assert ">The end" in first.text and "1:No tax!" in first.text
     assert "filler line 1500" not in first.text
-    assert "1502:filler line 1500" in second.last
+    assert "1502:filler line 1500" in second.end
 
 
 @pytest.mark.parametrize(

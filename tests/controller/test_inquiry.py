@@ -1,6 +1,5 @@
 """The default profile never starves the model."""
 
-import json
 import re
 from itertools import pairwise
 
@@ -24,6 +23,7 @@ from tests.controller.answers import (
     shown,
     step,
 )
+from tests.controller.workbench import MODEL
 
 PAGES = [read(first, first + 139, "north.py") for first in range(1, 860, 40)]
 
@@ -46,7 +46,7 @@ async def test_every_result_is_in_the_next_request_whatever_the_window(bench, wi
     assert (run.status, run.corrections, len(run.results)) == (ev.STATUS_DONE, [], len(PAGES) + 1)
     for asked in run.of("lookup_reserved"):
         assert asked.evidence_id in shown(run.requests[int(asked.call_id[1:])])
-    sizes = [len(json.dumps(r.body["response_format"])) + len(r.text) for r in run.requests]
+    sizes = [len(r.schema) + len(r.text) for r in run.requests]
     assert max(sizes) <= 4 * (window * 3 // 4 or 40_000)
     assert (await bench.replay(run.id)).difference == ""
 
@@ -55,7 +55,8 @@ async def test_a_short_case_forgets_nothing(bench):
     bench.script(opening(*PAGES[:4]), step(*PAGES[4:8]), step(*PAGES[8:10]), done())
     run = await bench.investigate(account_size=1000)
     assert not any("are dropped" in request.last for request in run.requests)
-    assert all(b.text.startswith(a.text) for a, b in pairwise(run.requests[:-1]))
+    assert all(b.parts[: len(a.parts) - 1] == a.parts[:-1] for a, b in pairwise(run.requests))
+    assert {each.id for each in run.results} <= set(shown(run.requests[-1]))
 
 
 async def test_a_long_case_is_told_before_it_forgets_and_keeps_what_the_model_names(bench):
@@ -79,16 +80,16 @@ async def test_the_last_look_ups_go_straight_to_a_diagnosis_that_shares_the_cach
     bench.script(opening(rows(), done=True))
     run = await bench.investigate()
     first, last = run.requests
-    assert tasks(run) == ["opening", "diagnosis"] and "'FR'" in last.last
+    assert tasks(run) == ["opening", "diagnosis"] and "'FR'" in last.end
     assert last.parts[:3] == first.parts[:3] and "## E1 leads" in last.parts[2][1]
-    assert last.body["response_format"] == first.body["response_format"]
+    assert last.schema == first.schema == ""
 
 
 async def test_a_diagnosis_may_look_further_and_hands_back_if_it_keeps_doing_so(bench):
     bench.script(opening(done=True), step(rows()), step(search()), step(read()))
     run = await bench.investigate()
     assert tasks(run) == ["opening", *["diagnosis"] * 3, "step", "diagnosis"]
-    assert run.requests[4].text.startswith(run.requests[3].text)
+    assert run.requests[4].parts[:-2] == run.requests[3].parts[:-1]
     assert "assistant" not in dict(run.requests[5].parts)
     assert (await bench.verify(run.id)).citations
 
@@ -132,7 +133,7 @@ async def test_valid_findings_and_look_ups_stand_beside_invalid_ones(bench):
     assert paths == ["/findings/1/cite/0", "/next/0/arguments/limit"]
     assert [len(each.findings) for each in run.case.hypotheses] == [1, 1]
     assert tasks(run) == ["opening", "step", "step", "diagnosis"]
-    assert "source.search complete" in run.requests[2].last and paths[0] in run.requests[2].last
+    assert "} complete(" in run.requests[2].parts[-3][1] and paths[0] in run.requests[2].last
     await bench.verify(run.id)
 
 
@@ -149,7 +150,7 @@ async def test_a_person_is_asked_only_about_a_likely_hypothesis_and_is_told_what
 
     await bench.controller.AnswerTest(api.AnswerTestRequest(case_id=run.id, result="It says 200"))
     run = await bench.resume(run.id)
-    assert run.status == ev.STATUS_DONE and "It says 200" in run.requests[0].last
+    assert run.status == ev.STATUS_DONE and "It says 200" in run.requests[0].end
 
 
 async def test_when_the_accounts_run_out_the_diagnosis_sees_what_was_paid_for(bench):
@@ -160,22 +161,58 @@ async def test_when_the_accounts_run_out_the_diagnosis_sees_what_was_paid_for(be
 
 
 async def test_what_was_not_kept_can_be_recalled(bench):
-    def recall(request):
-        (listed,) = re.findall(r"^(E\d+) db.query", request.last, re.M)
-        return {"next": [lookup("recall", id=listed)]}
+    def working(request):
+        if listed := re.findall(r"^(E\d+) db.query", request.end, re.M):
+            return {"next": [lookup("recall", id=listed[0])]}
+        is_over = shown(request)[-1] == "E4" or is_diagnosis(request)
+        return detective(request) if is_over else step(PAGES[len(shown(request))])(request)
 
-    bench.script(opening(rows(), search()), lambda r: done(keep=[r.to_rate[1]])(r), recall)
+    bench.script(opening(rows(), PAGES[0]), then=working)
+    run = await bench.investigate(account_size=1000)
+    told = next(at for at, request in enumerate(run.requests) if "are dropped" in request.last)
+    assert ["'FR'" in each.text for each in run.requests[told : told + 3]] == [True, False, True]
+
+
+async def test_a_diagnosis_that_finds_every_hypothesis_weak_hands_back_at_once(bench):
+    bench.script(opening(done=True), noting(confidence=[20, 10], next=[rows()]))
     run = await bench.investigate()
-    assert ["'FR'" in request.text for request in run.requests[2:]] == [False, True]
+    assert tasks(run) == ["opening", "diagnosis", "step", "diagnosis"]
+    assert ["is weak" in request.last for request in run.requests] == [False, False, True, False]
 
 
-async def test_an_unsure_investigation_does_not_choose_what_the_diagnosis_sees(bench):
-    def unsure(request):
-        return done(keep=[request.to_rate[1]])(request) | {"confidence": [40, 30]}
+async def test_another_models_diagnosis_gets_all_the_evidence_in_a_prompt_of_its_own(bench):
+    bench.script(opening(rows()), step(search()), done())
+    run = await bench.investigate(settings={"task_models": {"diagnosis": {"name": f"{MODEL}-2"}}})
+    assert [each.inherits for each in run.of("sitting_started")] == [False, False]
+    assert {each.id for each in run.results} <= set(shown(run.requests[-1]))
 
-    bench.script(opening(rows(), search()), unsure)
+
+async def test_the_short_forms_mean_what_the_long_ones_do(bench):
+    query = {"db.query": {"table": "invoice", "where": "country = 'DE '"}}
+    short = diagnosis(
+        chain=[["The country has a trailing blank", "E4:1", "E5:1"]],
+        ruled_out=[["H2", "The rate is there", ["E5:1"]]],
+        probes=[{"kind": "fault", "label": "invoices", **query}],
+    )
+    reading = {"source.read": {"path": "billing.py:1-6"}, "for": "H2"}
+    bench.script(opening(query, reading, done=True), short)
     run = await bench.investigate()
-    assert is_diagnosis(run.requests[2]) and "'FR'" in run.requests[2].text
+    found = run.case.diagnosis
+    assert (run.corrections, [each.hypothesis for each in run.results]) == ([], ["H1", "H2"])
+    assert [each.span.evidence_id for each in found.chain[0].citations] == ["E4", "E5"]
+    assert (found.ruled_out[0].hypothesis, found.probes[0].call.tool) == ("H2", "db.query")
+    assert (await bench.verify(run.id)).citations == 3
+
+
+@pytest.mark.parametrize(
+    ("slip", "is_sent"),
+    [("Let me think", True), ({"next": ["read it"]}, True), (step(rows(limit="x")), False)],
+)
+async def test_the_schema_is_sent_only_once_an_answer_has_had_the_wrong_form(bench, slip, is_sent):
+    bench.script(opening(rows()), slip)
+    run = await bench.investigate()
+    assert [bool(each.schema) for each in run.requests] == [False, False, is_sent, is_sent]
+    assert (await bench.replay(run.id)).difference == ""
 
 
 async def test_what_the_reporter_suspected_is_ruled_out_in_words(bench):

@@ -1,6 +1,5 @@
 """Short steps and consolidation at protocol 1, and what protocol 2 changes."""
 
-import json
 import re
 
 import pytest
@@ -376,10 +375,7 @@ async def test_requests_stay_inside_the_context_and_no_result_is_lost(bench, set
     bench.script(*ALONE, then=greedy)
     run = await bench.investigate("batch", account_size=1000, settings=settings)
     assert (run.status, run.corrections, len(run.results)) == (ev.STATUS_DONE, [], len(pages))
-    assert (
-        max(len(json.dumps(r.body["response_format"])) + len(r.text) for r in run.requests)
-        <= 4 * limit
-    )
+    assert max(len(r.schema) + len(r.text) for r in run.requests) <= 4 * limit
     assert {name for request in run.requests for name in shown(request)} >= {
         e.id for e in run.results
     }

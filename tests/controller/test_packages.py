@@ -1,6 +1,7 @@
 """Export, import, verify and replay, on honest and on forged packages."""
 
 import json
+import re
 
 import pytest
 
@@ -80,8 +81,10 @@ async def test_replay_names_the_first_point_that_differs(bench, monkeypatch):
     monkeypatch.setattr(Draft, "_closing_lines", lambda d: lines(d).replace("Rate:", "Judge:"))
     replayed = await bench.replay(run.id)
     second_call = [at for at, e in enumerate(run.events, 1) if e.HasField("call_reserved")][1]
-    assert replayed.difference.startswith(f"entry {second_call} (call_reserved): recorded 'Rate:")
-    assert (replayed.calls, "now 'Judge:" in replayed.difference) == (1, True)
+    assert re.match(
+        rf"entry {second_call} .call_reserved.: .*Rate:.*now.*Judge:", replayed.difference
+    )
+    assert replayed.calls == 1
 
 
 def reword_observation(forgery):

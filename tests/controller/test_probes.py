@@ -259,7 +259,7 @@ async def test_a_source_that_changes_under_a_case_is_noticed_by_model_and_user(o
 
     own.bench.script(editing, then="?")
     run = await own.bench.investigate()
-    assert "the source had changed" in run.requests[1].last
+    assert "the source had changed" in run.requests[1].end
     assert set(run.case.source_states) == {"repo", "shop", "log"}
     assert ["repo changed during" in each for each in run.case.warnings] == [True]
 

@@ -42,7 +42,9 @@ async def test_requests_are_stored_as_sent_and_grow_only_at_their_end_within_a_s
     continues = [before for before, is_call in pairwise(marks) if is_call][1:]
     assert any(continues)
     for (earlier, later), same_sitting in zip(pairwise(stored), continues, strict=True):
-        assert not same_sitting or later.parts[: len(earlier.parts)] == earlier.parts[:]
+        passing = {ex.STABILITY_CHANGING} if profile == "default" else set()
+        lasting = [part for part in earlier.parts if part.stability not in passing]
+        assert not same_sitting or later.parts[: len(lasting)] == lasting
 
 
 @rule("S51")

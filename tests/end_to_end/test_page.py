@@ -81,9 +81,11 @@ def each_call_opens_its_whole_request(page, requests):
         assert "$0.0" in step.inner_text()
         step.locator("> summary").press("Enter")
         step.locator(".part").first.wait_for()
-        *parts, schema, reply = step.locator(".part pre").all_text_contents()
+        *parts, reply = step.locator(".part pre").all_text_contents()
+        if request.schema:
+            sent = request.body["response_format"]["json_schema"]["schema"]
+            assert json.loads(parts.pop()) == sent
         assert "".join("".join(parts).split()) == "".join(request.text.split())
-        assert json.loads(schema) == request.body["response_format"]["json_schema"]["schema"]
         limit = request.body.get("max_tokens") or request.body["max_completion_tokens"]
         assert f"output limit {limit:,} tokens" in step.inner_text()
     assert f'\n    "cause": "{CAUSE}",\n' in reply

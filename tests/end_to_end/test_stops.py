@@ -63,7 +63,7 @@ def test_a_case_cut_short_has_a_partial_diagnosis_and_goes_on_with_a_higher_cap(
         if "No more look-ups" in request.last:
             nothing = {"verdict": "inconclusive", "cause": "Nothing was found yet.", "chain": []}
             return {"diagnosis": nothing}
-        usage = {"prompt_tokens": len(request.text) // 2, "completion_tokens": 1200}
+        usage = {"prompt_tokens": len(request.text) // 2, "completion_tokens": 1600}
         return Reply(json.dumps(investigator(request)), usage=usage)
 
     project.model.script = expensive

@@ -7,6 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from befund.controller.tasks.follow_up import FollowUp
+from befund.controller.tasks.inquiry import Inquiry
+
 
 @dataclass
 class Request:
@@ -31,9 +34,22 @@ class Request:
         return self.parts[-1][1]
 
     @property
+    def end(self):
+        """The last part and the one before, where the default profile has the newest evidence."""
+        return "\n".join(text for _, text in self.parts[-2:])
+
+    @property
+    def schema(self):
+        """As it was sent, if at all."""
+        return json.dumps(self.body["response_format"]) if "response_format" in self.body else ""
+
+    @property
     def fields(self):
         """The answer's top-level fields, by which a script tells the prompts apart."""
-        return set(self.body["response_format"]["json_schema"]["schema"]["properties"])
+        if form := self.body.get("response_format"):
+            return set(form["json_schema"]["schema"]["properties"])
+        is_follow_up = "questions or challenges" in self.parts[0][1]
+        return set((FollowUp if is_follow_up else Inquiry).schema["properties"])
 
     @property
     def to_rate(self):

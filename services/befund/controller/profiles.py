@@ -96,6 +96,8 @@ class Profile:
         sitting = wanted or SittingStarted(task=kind)
         models = (state.request.model.name, self[sitting.task].model(state.settings).name)
         sitting.continues = models == (AGENT, AGENT)
+        # Another model has no cache of that evidence, and perhaps no room for it.
+        sitting.inherits &= models[0] == models[1] != AGENT
         return Event(sitting_started=sitting)
 
 

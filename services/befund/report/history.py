@@ -84,10 +84,9 @@ class History:
             sent = reply.sent
             step.effort, step.output_limit = printable(sent.effort), sent.max_output_tokens
             how = "added to the instructions" if sent.schema_in_instructions else "as it was sent"
-            step.exchange[-1] = (
-                f"answer schema, {how}",
-                self._place(sent.answer_schema, is_json=True),
-            )
+            if sent.answer_schema:
+                schema = self._place(sent.answer_schema, is_json=True)
+                step.exchange[-1] = (f"answer schema, {how}", schema)
         if reply.raw:
             step.exchange.append(("reply", self._place(reply.raw, is_json=True)))
         if reply.answer and not _indented(reply.raw):
@@ -114,7 +113,7 @@ class History:
             output_limit=request.max_output_tokens,
             hypotheses=[printable(name) for name in call.hypotheses],
             usage=usage_of(worst_case),
-            exchange=[*self._parts, (_OWN_SCHEMA, self._schema)],
+            exchange=[*self._parts, *[(_OWN_SCHEMA, self._schema)] * (not request.schema_withheld)],
         )
 
 

@@ -792,10 +792,13 @@ class SittingStarted(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     HYPOTHESES_FIELD_NUMBER: _builtins.int
     CONTINUES_FIELD_NUMBER: _builtins.int
+    INHERITS_FIELD_NUMBER: _builtins.int
     task: _exchange_pb2.Task.ValueType
     """Any but TASK_CONSOLIDATION."""
     continues: _builtins.bool
     """The model has a memory of its own, so the prompt goes on, and all that was shown still is."""
+    inherits: _builtins.bool
+    """It starts with the lasting parts of the request before, which hold no answer and no rating."""
     @_builtins.property
     def hypotheses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -804,10 +807,11 @@ class SittingStarted(_message.Message):
         task: _exchange_pb2.Task.ValueType = ...,
         hypotheses: _abc.Iterable[_builtins.str] | None = ...,
         continues: _builtins.bool = ...,
+        inherits: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["continues", b"continues", "hypotheses", b"hypotheses", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["continues", b"continues", "hypotheses", b"hypotheses", "inherits", b"inherits", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -830,6 +834,7 @@ class CallReserved(_message.Message):
     RESERVED_USD_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
     PSEUDONYMS_FIELD_NUMBER: _builtins.int
+    PASSING_PARTS_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
     reused_parts: _builtins.int
     request_hash: _builtins.str
@@ -838,6 +843,8 @@ class CallReserved(_message.Message):
     reserved_usd: _builtins.str
     last: _builtins.bool
     """The answer must end the sitting."""
+    passing_parts: _builtins.int
+    """So many parts at the request's end are left out of the next. They hold no evidence."""
     @_builtins.property
     def hypotheses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -872,10 +879,11 @@ class CallReserved(_message.Message):
         reserved_usd: _builtins.str = ...,
         last: _builtins.bool = ...,
         pseudonyms: _abc.Iterable[Global___Pseudonym] | None = ...,
+        passing_parts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "hypotheses", b"hypotheses", "last", b"last", "pseudonyms", b"pseudonyms", "request", b"request", "request_hash", b"request_hash", "reserved_tokens", b"reserved_tokens", "reserved_usd", b"reserved_usd", "reused_parts", b"reused_parts", "shown", b"shown", "to_rate", b"to_rate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "hypotheses", b"hypotheses", "last", b"last", "passing_parts", b"passing_parts", "pseudonyms", b"pseudonyms", "request", b"request", "request_hash", b"request_hash", "reserved_tokens", b"reserved_tokens", "reserved_usd", b"reserved_usd", "reused_parts", b"reused_parts", "shown", b"shown", "to_rate", b"to_rate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

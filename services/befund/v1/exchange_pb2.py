@@ -24,35 +24,35 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x65\x66und/v1/exchange.proto\x12\tbefund.v1\"\xa6\x01\n\x0cModelRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.befund.v1.ModelChoice\x12\x1d\n\x04task\x18\x02 \x01(\x0e\x32\x0f.befund.v1.Task\x12\x1e\n\x05parts\x18\x03 \x03(\x0b\x32\x0f.befund.v1.Part\x12\x15\n\ranswer_schema\x18\x04 \x01(\t\x12\x19\n\x11max_output_tokens\x18\x05 \x01(\r\"+\n\x0bModelChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65\x66\x66ort\x18\x02 \x01(\t\"\\\n\x04Part\x12\x1d\n\x04role\x18\x01 \x01(\x0e\x32\x0f.befund.v1.Role\x12\'\n\tstability\x18\x02 \x01(\x0e\x32\x14.befund.v1.Stability\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xbc\x01\n\nModelReply\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.befund.v1.Outcome\x12\x0b\n\x03raw\x18\x02 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x03 \x01(\t\x12\x1f\n\x05usage\x18\x04 \x01(\x0b\x32\x10.befund.v1.Usage\x12\x0f\n\x07problem\x18\x05 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x06 \x01(\x01\x12\x1d\n\x04sent\x18\x07 \x01(\x0b\x32\x0f.befund.v1.Sent\"h\n\x04Sent\x12\x15\n\ranswer_schema\x18\x01 \x01(\t\x12\x1e\n\x16schema_in_instructions\x18\x02 \x01(\x08\x12\x0e\n\x06\x65\x66\x66ort\x18\x03 \x01(\t\x12\x19\n\x11max_output_tokens\x18\x04 \x01(\r\"\xa6\x01\n\x05Usage\x12\x14\n\x0c\x66resh_tokens\x18\x01 \x01(\x04\x12\x15\n\rcached_tokens\x18\x02 \x01(\x04\x12\x1c\n\x14\x63\x61\x63he_written_tokens\x18\x03 \x01(\x04\x12\x18\n\x10reasoning_tokens\x18\x04 \x01(\x04\x12\x15\n\routput_tokens\x18\x05 \x01(\x04\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x10\n\x08\x63ost_usd\x18\x07 \x01(\t\"5\n\x0cPriceCeiling\x12\x11\n\tinput_usd\x18\x01 \x01(\t\x12\x12\n\noutput_usd\x18\x02 \x01(\t\"\x84\x01\n\x08\x45xchange\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x14\n\x0crequest_hash\x18\x02 \x01(\t\x12(\n\x07request\x18\x03 \x01(\x0b\x32\x17.befund.v1.ModelRequest\x12$\n\x05reply\x18\x04 \x01(\x0b\x32\x15.befund.v1.ModelReply*\xbf\x01\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\x10\n\x0cTASK_OPENING\x10\x01\x12\r\n\tTASK_STEP\x10\x02\x12\x16\n\x12TASK_CONSOLIDATION\x10\x03\x12\x10\n\x0cTASK_STARTUP\x10\x04\x12\x17\n\x13TASK_STARTUP_REVIEW\x10\x05\x12\x15\n\x11TASK_EARLY_REVIEW\x10\x06\x12\x12\n\x0eTASK_DIAGNOSIS\x10\x07\x12\x12\n\x0eTASK_FOLLOW_UP\x10\x08*P\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03*h\n\tStability\x12\x19\n\x15STABILITY_UNSPECIFIED\x10\x00\x12\x14\n\x10STABILITY_SHARED\x10\x01\x12\x12\n\x0eSTABILITY_CASE\x10\x02\x12\x16\n\x12STABILITY_CHANGING\x10\x03*\xf0\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x16\n\x12OUTCOME_UNPARSABLE\x10\x02\x12\x13\n\x0fOUTCOME_CUT_OFF\x10\x03\x12\x13\n\x0fOUTCOME_REFUSED\x10\x04\x12\x15\n\x11OUTCOME_TRANSIENT\x10\x05\x12\x17\n\x13OUTCOME_UNREACHABLE\x10\x06\x12\x14\n\x10OUTCOME_REJECTED\x10\x07\x12\x1c\n\x18OUTCOME_CONTEXT_EXCEEDED\x10\x08\x12\x10\n\x0cOUTCOME_LOST\x10\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x65\x66und/v1/exchange.proto\x12\tbefund.v1\"\xcd\x01\n\x0cModelRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.befund.v1.ModelChoice\x12\x1d\n\x04task\x18\x02 \x01(\x0e\x32\x0f.befund.v1.Task\x12\x1e\n\x05parts\x18\x03 \x03(\x0b\x32\x0f.befund.v1.Part\x12\x15\n\ranswer_schema\x18\x04 \x01(\t\x12\x19\n\x11max_output_tokens\x18\x05 \x01(\r\x12\x17\n\x0fschema_withheld\x18\x06 \x01(\x08\x12\x0c\n\x04turn\x18\x07 \x01(\r\"+\n\x0bModelChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65\x66\x66ort\x18\x02 \x01(\t\"\\\n\x04Part\x12\x1d\n\x04role\x18\x01 \x01(\x0e\x32\x0f.befund.v1.Role\x12\'\n\tstability\x18\x02 \x01(\x0e\x32\x14.befund.v1.Stability\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xbc\x01\n\nModelReply\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.befund.v1.Outcome\x12\x0b\n\x03raw\x18\x02 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x03 \x01(\t\x12\x1f\n\x05usage\x18\x04 \x01(\x0b\x32\x10.befund.v1.Usage\x12\x0f\n\x07problem\x18\x05 \x01(\t\x12\x1b\n\x13retry_after_seconds\x18\x06 \x01(\x01\x12\x1d\n\x04sent\x18\x07 \x01(\x0b\x32\x0f.befund.v1.Sent\"h\n\x04Sent\x12\x15\n\ranswer_schema\x18\x01 \x01(\t\x12\x1e\n\x16schema_in_instructions\x18\x02 \x01(\x08\x12\x0e\n\x06\x65\x66\x66ort\x18\x03 \x01(\t\x12\x19\n\x11max_output_tokens\x18\x04 \x01(\r\"\xa6\x01\n\x05Usage\x12\x14\n\x0c\x66resh_tokens\x18\x01 \x01(\x04\x12\x15\n\rcached_tokens\x18\x02 \x01(\x04\x12\x1c\n\x14\x63\x61\x63he_written_tokens\x18\x03 \x01(\x04\x12\x18\n\x10reasoning_tokens\x18\x04 \x01(\x04\x12\x15\n\routput_tokens\x18\x05 \x01(\x04\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x10\n\x08\x63ost_usd\x18\x07 \x01(\t\"5\n\x0cPriceCeiling\x12\x11\n\tinput_usd\x18\x01 \x01(\t\x12\x12\n\noutput_usd\x18\x02 \x01(\t\"\x84\x01\n\x08\x45xchange\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x14\n\x0crequest_hash\x18\x02 \x01(\t\x12(\n\x07request\x18\x03 \x01(\x0b\x32\x17.befund.v1.ModelRequest\x12$\n\x05reply\x18\x04 \x01(\x0b\x32\x15.befund.v1.ModelReply*\xbf\x01\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\x10\n\x0cTASK_OPENING\x10\x01\x12\r\n\tTASK_STEP\x10\x02\x12\x16\n\x12TASK_CONSOLIDATION\x10\x03\x12\x10\n\x0cTASK_STARTUP\x10\x04\x12\x17\n\x13TASK_STARTUP_REVIEW\x10\x05\x12\x15\n\x11TASK_EARLY_REVIEW\x10\x06\x12\x12\n\x0eTASK_DIAGNOSIS\x10\x07\x12\x12\n\x0eTASK_FOLLOW_UP\x10\x08*P\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03*h\n\tStability\x12\x19\n\x15STABILITY_UNSPECIFIED\x10\x00\x12\x14\n\x10STABILITY_SHARED\x10\x01\x12\x12\n\x0eSTABILITY_CASE\x10\x02\x12\x16\n\x12STABILITY_CHANGING\x10\x03*\xf0\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x16\n\x12OUTCOME_UNPARSABLE\x10\x02\x12\x13\n\x0fOUTCOME_CUT_OFF\x10\x03\x12\x13\n\x0fOUTCOME_REFUSED\x10\x04\x12\x15\n\x11OUTCOME_TRANSIENT\x10\x05\x12\x17\n\x13OUTCOME_UNREACHABLE\x10\x06\x12\x14\n\x10OUTCOME_REJECTED\x10\x07\x12\x1c\n\x18OUTCOME_CONTEXT_EXCEEDED\x10\x08\x12\x10\n\x0cOUTCOME_LOST\x10\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'befund.v1.exchange_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TASK']._serialized_start=1004
-  _globals['_TASK']._serialized_end=1195
-  _globals['_ROLE']._serialized_start=1197
-  _globals['_ROLE']._serialized_end=1277
-  _globals['_STABILITY']._serialized_start=1279
-  _globals['_STABILITY']._serialized_end=1383
-  _globals['_OUTCOME']._serialized_start=1386
-  _globals['_OUTCOME']._serialized_end=1626
+  _globals['_TASK']._serialized_start=1043
+  _globals['_TASK']._serialized_end=1234
+  _globals['_ROLE']._serialized_start=1236
+  _globals['_ROLE']._serialized_end=1316
+  _globals['_STABILITY']._serialized_start=1318
+  _globals['_STABILITY']._serialized_end=1422
+  _globals['_OUTCOME']._serialized_start=1425
+  _globals['_OUTCOME']._serialized_end=1665
   _globals['_MODELREQUEST']._serialized_start=40
-  _globals['_MODELREQUEST']._serialized_end=206
-  _globals['_MODELCHOICE']._serialized_start=208
-  _globals['_MODELCHOICE']._serialized_end=251
-  _globals['_PART']._serialized_start=253
-  _globals['_PART']._serialized_end=345
-  _globals['_MODELREPLY']._serialized_start=348
-  _globals['_MODELREPLY']._serialized_end=536
-  _globals['_SENT']._serialized_start=538
-  _globals['_SENT']._serialized_end=642
-  _globals['_USAGE']._serialized_start=645
-  _globals['_USAGE']._serialized_end=811
-  _globals['_PRICECEILING']._serialized_start=813
-  _globals['_PRICECEILING']._serialized_end=866
-  _globals['_EXCHANGE']._serialized_start=869
-  _globals['_EXCHANGE']._serialized_end=1001
+  _globals['_MODELREQUEST']._serialized_end=245
+  _globals['_MODELCHOICE']._serialized_start=247
+  _globals['_MODELCHOICE']._serialized_end=290
+  _globals['_PART']._serialized_start=292
+  _globals['_PART']._serialized_end=384
+  _globals['_MODELREPLY']._serialized_start=387
+  _globals['_MODELREPLY']._serialized_end=575
+  _globals['_SENT']._serialized_start=577
+  _globals['_SENT']._serialized_end=681
+  _globals['_USAGE']._serialized_start=684
+  _globals['_USAGE']._serialized_end=850
+  _globals['_PRICECEILING']._serialized_start=852
+  _globals['_PRICECEILING']._serialized_end=905
+  _globals['_EXCHANGE']._serialized_start=908
+  _globals['_EXCHANGE']._serialized_end=1040
 # @@protoc_insertion_point(module_scope)

@@ -150,11 +150,17 @@ class ModelRequest(_message.Message):
     PARTS_FIELD_NUMBER: _builtins.int
     ANSWER_SCHEMA_FIELD_NUMBER: _builtins.int
     MAX_OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    SCHEMA_WITHHELD_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
     task: Global___Task.ValueType
     answer_schema: _builtins.str
     """The answer's JSON Schema. Providers get a reduced form; the caller validates in full."""
     max_output_tokens: _builtins.int
     """Reasoning included."""
+    schema_withheld: _builtins.bool
+    """The instructions describe the answer, so the provider is sent no schema."""
+    turn: _builtins.int
+    """How many answers its sitting has had, if its parts do not hold them all."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
@@ -169,10 +175,12 @@ class ModelRequest(_message.Message):
         parts: _abc.Iterable[Global___Part] | None = ...,
         answer_schema: _builtins.str = ...,
         max_output_tokens: _builtins.int = ...,
+        schema_withheld: _builtins.bool = ...,
+        turn: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_schema", b"answer_schema", "max_output_tokens", b"max_output_tokens", "model", b"model", "parts", b"parts", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_schema", b"answer_schema", "max_output_tokens", b"max_output_tokens", "model", b"model", "parts", b"parts", "schema_withheld", b"schema_withheld", "task", b"task", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

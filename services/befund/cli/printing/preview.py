@@ -27,6 +27,7 @@ def print_preview(preview: PreviewCaseResponse, flags: Flags) -> None:
             "task": name_of(Task, request.task),
             "parts": parts,
             "answer_schema": request.answer_schema,
+            "schema_withheld": request.schema_withheld,
             "max_output_tokens": request.max_output_tokens,
         },
         "worst_case": {"tokens": preview.worst_tokens, "cost_usd": worst_usd},
@@ -36,7 +37,8 @@ def print_preview(preview: PreviewCaseResponse, flags: Flags) -> None:
         "warnings": list(preview.warnings),
     }
     blocks = [f"--- {part['role']} ({part['stability']})\n{part['text']}" for part in parts]
-    blocks.append(f"--- answer schema\n{request.answer_schema}")
+    if not request.schema_withheld:
+        blocks.append(f"--- answer schema\n{request.answer_schema}")
     blocks.append(_replaced(preview))
     warning = price_warning(settings)
     cost_cap = "" if warning else f"{words.money(settings.max_cost_usd)} or "

@@ -11,6 +11,7 @@ from typing import Any
 from befund.controller.case.state import State
 from befund.controller.checks.form import Invalid
 from befund.controller.checks.references import resolve_reference
+from befund.controller.checks.shorthand import spelt_out
 from befund.enums import name_of
 from befund.text import canonical_json, printable_lines
 from befund.v1 import events_pb2 as ev
@@ -31,7 +32,7 @@ def require(condition: object, problem: str) -> None:
 class RecordedAnswer:
     def __init__(self, state: State, answer: str) -> None:
         self._state, self._shown = state, state.current.shown
-        self._objects = list(_objects(state.with_real_values(json.loads(answer))))
+        self._objects = list(_objects(state.with_real_values(spelt_out(json.loads(answer)))))
 
     def check(self, event: ev.Event) -> None:
         require(self._says(event), "it does not follow from the model's answer")

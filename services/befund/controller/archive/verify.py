@@ -15,6 +15,7 @@ from befund.controller.case.fold import apply
 from befund.controller.case.policy import RULES
 from befund.controller.case.state import State, as_journalled, input_hash, text_bytes
 from befund.controller.case.summary import case_of, citations_of
+from befund.controller.prompt.packing import packed
 from befund.errors import BefundError
 from befund.hashing import request_hash
 from befund.preflight import completeness
@@ -120,6 +121,7 @@ class _Check:
             case ev.CallReserved():
                 in_order = fact.call_id == f"C{state.bill.calls + 1}" and not state.call_under_way
                 require(in_order, "the calls are out of order")
+                _check_carried(state, fact)
             case ev.CallFinished():
                 self._check_reply(fact)
             case ev.Evidence():
@@ -161,13 +163,13 @@ class _Check:
         require(request_hash(state.request) == call.request_hash, "its request cannot be rebuilt")
         if exchange := self._exchanges.get(call.call_id):
             require(exchange.request_hash == call.request_hash, "the model got another request")
-        sent = state.with_real_values("".join(f"{part.text}\n" for part in state.request.parts))
+        sent = state.with_real_values("".join(f"{part.text}\n" for part in state.lasting_parts))
         if call.call_id == "C1":
             lines = state.opened.report[:_REPORT_START_CHARS].split("\n")
             require(all(line.strip() in sent for line in lines), "the model got another report")
         for span in call.shown:
             sections = excerpt(state.evidence[span.evidence_id].capture, span.positions)
-            held = all(_holds(sent, section) for section in sections)
+            held = any(all(_holds(sent, x) for x in form) for form in (packed(sections), sections))
             require(held, "it lists evidence that its request does not hold")
 
     def _check_reply(self, finished: ev.CallFinished) -> None:
@@ -187,6 +189,14 @@ def _is_models(kind: str, fact: object) -> bool:
         fact.status == ev.HYPOTHESIS_STATUS_EXHAUSTED and not fact.reason
     )
     return bool(getattr(fact, "call_id", "")) or (kind in _SEQUELS and not ran_out)
+
+
+def _check_carried(state: State, call: ev.CallReserved) -> None:
+    """What a sitting has shown stays citable, so it must stay in its requests."""
+    sitting = state.current
+    carries = sitting.inherits or (sitting.asked and state.call and state.call.passing_parts)
+    if carries and not state.request_says_too_much:
+        require(call.reused_parts >= len(state.lasting_parts), "its request has lost evidence")
 
 
 def _holds(sent: str, section: Section) -> bool:

@@ -78,6 +78,7 @@ class Meter:
             (request, tokens)
             for request, tokens in self._state.measured
             if (request.model.name, request.answer_schema) == (self._model, self._schema)
+            and not (request.schema_withheld and self._state.needs_schema)
         ]
 
     @property

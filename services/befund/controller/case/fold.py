@@ -18,6 +18,7 @@ from befund.v1.controller_pb2 import FollowUp
 # Outcomes in which the model itself spoke, well or badly.
 REPLIED = (ex.OUTCOME_ANSWERED, ex.OUTCOME_UNPARSABLE, ex.OUTCOME_CUT_OFF, ex.OUTCOME_REFUSED)
 _MAX_OUTPUT_BOOST = 4
+_MISSHAPEN = ("no_json", "cut_off", "invalid_form", "missing_field", "unknown_field", "wrong_type")
 _CLOSING = {
     ev.DECISION_COMPLETE: ev.HYPOTHESIS_STATUS_COMPLETED,
     ev.DECISION_DIAGNOSE: ev.HYPOTHESIS_STATUS_COMPLETED,
@@ -103,11 +104,16 @@ def _leads_gathered(state: State, event: ev.LeadsGathered) -> None:
 
 
 def _sitting_started(state: State, event: ev.SittingStarted) -> None:
+    before = state.sitting
     _drop_sitting(state)
     state.sitting = Sitting(event.task, list(event.hypotheses), continues=event.continues)
     state.sitting.remembers = event.continues
     if event.continues:
         state.sitting.shown, state.sitting.echo = state.last_shown, state.last_answer
+    elif event.inherits:
+        assert before is not None
+        state.sitting.inherits, state.sitting.shown = True, before.shown
+        state.sitting.sizes, state.sitting.prefix_bytes = before.sizes, before.prefix_bytes
     if event.task == ex.TASK_STEP:
         queued = {want.evidence_id for want in state.wants}
         for name, payer in state.open_results.items():
@@ -129,7 +135,8 @@ def _call_reserved(state: State, event: ev.CallReserved) -> None:
     state.call_sequence, state.request_says_too_much = state.length, False
 
     sitting = state.current
-    sitting.asked, sitting.echo, state.corrections = True, "", []
+    sitting.asked, sitting.echo, state.corrections, state.unlisted = True, "", [], {}
+    sitting.turn = request.turn
     sitting.remembers, state.last_shown, state.last_answer = (
         request.model.name == AGENT,
         sitting.shown,
@@ -182,6 +189,11 @@ def _answer_rejected(state: State, event: ev.AnswerRejected) -> None:
     state.judged_call, state.corrections = event.call_id, list(event.corrections)
     state.invalid_answers += 1
     state.partly_accepted = False
+    # No schema says what a tool's arguments are.
+    state.needs_schema |= any(
+        each.category in _MISSHAPEN and "/arguments" not in each.validation_path
+        for each in event.corrections
+    )
     if event.repeated:
         state.current.echo = state.last_answer
 
@@ -204,6 +216,7 @@ def _case_interpreted(state: State, event: ev.CaseInterpreted) -> None:
         state.invalid_answers = 0
     for number, mechanism in enumerate(event.hypotheses, len(state.rivals) + 1):
         state.hypotheses[f"H{number}"] = Hypothesis(f"H{number}", mechanism, event.balance)
+        state.unlisted[f"H{number}"] = []
     state.current.hypotheses = [each.id for each in state.undecided]
 
 
@@ -221,6 +234,8 @@ def _step_taken(state: State, event: ev.StepTaken) -> None:
         brief = state.hypotheses[note.hypothesis]
         brief.confidence = note.confidence if note.HasField("confidence") else brief.confidence
         _add_findings(brief, note.findings)
+        if note.findings:
+            state.unlisted[brief.id] = [each.id for each in note.findings]
     if event.kept:
         state.kept = list(event.kept)
     if event.kept or state.call.last:
@@ -228,7 +243,7 @@ def _step_taken(state: State, event: ev.StepTaken) -> None:
     sitting.over = event.concludes or (state.call.last and not state.corrections)
     state.concluded = (state.concluded or event.concludes) and not event.hands_back
     if event.hands_back:
-        sitting.task, sitting.handed_back = ex.TASK_STEP, True
+        sitting.task = ex.TASK_STEP
 
 
 def _add_findings(brief: Hypothesis, findings: Iterable[ev.Finding]) -> None:
@@ -301,6 +316,7 @@ def _hypothesis_closed(state: State, event: ev.HypothesisClosed) -> None:
 def _test_requested(state: State, event: ev.TestRequest) -> None:
     asker = state.hypotheses[event.hypothesis]
     asker.status, asker.test = ev.HYPOTHESIS_STATUS_WAITING, event.instructions
+    state.unlisted.setdefault(asker.id, [])
 
 
 def _test_answered(state: State, event: ev.TestAnswered) -> None:

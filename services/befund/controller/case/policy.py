@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, PositiveInt
 from befund.configuration import StrictModel
 
 # Raise it with any change that would ask, or judge an answer, differently.
-RULES = 3
+RULES = 4
 LARGE = 1_000_000
 
 

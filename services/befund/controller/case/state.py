@@ -56,13 +56,15 @@ class Hypothesis:
 
 @dataclass
 class Sitting:
-    """One prompt, which only grows at its end."""
+    """One prompt, whose evidence only grows at its end."""
 
     task: Task.ValueType
     # Those not yet consolidated.
     hypotheses: list[str]
     asked: bool = False
     steps: int = 0
+    # That of its latest request.
+    turn: int = 0
     closing: bool = False
     shown: Shown = field(default_factory=dict)
     own_lookups: set[str] = field(default_factory=set)
@@ -70,10 +72,10 @@ class Sitting:
     echo: str = ""
     # Its last answer has ended it.
     over: bool = False
-    # It began as a diagnosis, and goes on as steps.
-    handed_back: bool = False
     # It goes on from the prompt of the one before.
     continues: bool = False
+    # It starts with the evidence of the one before, and nothing else of it.
+    inherits: bool = False
     # Its model has a memory of its own.
     remembers: bool = False
     # Of the requests that its model has answered, and of the instructions and the report.
@@ -146,6 +148,8 @@ class State:
     loose: list[str] = field(default_factory=list)
     kept: list[ev.Span] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
+    # What no request has listed yet: hypotheses, each with the ids of its new findings.
+    unlisted: dict[str, list[str]] = field(default_factory=dict)
 
     # The latest model call. It is under way until it has `finished`.
     call: ev.CallReserved | None = None
@@ -158,6 +162,8 @@ class State:
     corrections: list[Correction] = field(default_factory=list)
     partly_accepted: bool = False
     invalid_answers: int = 0
+    # An answer has had the wrong form, so instructions alone will not do for this model.
+    needs_schema: bool = False
     failed_attempts: int = 0
     retry_after: float = 0
     output_boost: int = 1
@@ -181,6 +187,12 @@ class State:
     def current(self) -> Sitting:
         assert self.sitting is not None
         return self.sitting
+
+    @property
+    def lasting_parts(self) -> list[Part]:
+        """Of the latest request."""
+        assert self.call is not None
+        return list(self.request.parts[: len(self.request.parts) - self.call.passing_parts])
 
     @property
     def call_under_way(self) -> bool:

@@ -62,6 +62,8 @@ class _Call:
             parts=self.parts,
             answer_schema=self._task.schema_text,
             max_output_tokens=output,
+            schema_withheld=self._task.describes_answer and not state.needs_schema,
+            turn=0 if draft.dialogue else state.current.turn + bool(state.current.echo),
         )
         cost = meter.cost(self._most_input, output)
         call = ev.CallReserved(
@@ -76,6 +78,7 @@ class _Call:
             reserved_usd=usd_text(cost.usd) if request.model.name in state.settings.prices else "",
             last=draft.last,
             pseudonyms=draft.new_pseudonyms,
+            passing_parts=draft.passing_parts,
         )
         del call.request.parts[: call.reused_parts]
         if request.answer_schema == state.request.answer_schema:
@@ -91,6 +94,8 @@ def afford_call(state: State) -> ev.Event:
     held_back = _held_back(state, call)
     if not (limit := call.limit_passed(held_back)):
         return call.reserve(held_back)
+    if state.current.inherits and not state.current.asked:
+        return profile_of(state).fresh_sitting(state)
     if task.entries_stand_alone and not call.closes:
         # A shorter prompt may still be paid for.
         size = _affordable_bytes(state, task, task.prefix(state), held_back)
@@ -160,8 +165,7 @@ def _meter(state: State, kind: Kind) -> Meter:
 
 
 def _least_bytes(state: State, task: Task) -> int:
-    closing = sum(len(state.opened.templates[name]) for name in task.closing_instructions)
-    return text_bytes(task.prefix(state)) + closing + SPARE_BYTES + _LEAST_EVIDENCE_BYTES
+    return text_bytes(task.prefix(state)) + SPARE_BYTES + _LEAST_EVIDENCE_BYTES
 
 
 def _affordable_bytes(state: State, task: Task, start: list[ex.Part], held_back: Cost) -> int:

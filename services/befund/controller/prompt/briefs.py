@@ -89,13 +89,13 @@ def leads_to_show(state: State) -> list[str]:
     )
 
 
-def show_notes(state: State, window: Window) -> None:
-    """Every hypothesis with its standing and as many of its findings as there is room for."""
-    share = window.room // 3 // len(state.rivals)
+def show_new_notes(state: State, window: Window) -> None:
+    """The hypotheses and findings of the latest answer."""
     views = [
-        _view(h, _within(list(h.findings.values()), share), ids=False, standing=_standing(h))
-        | {"mechanism": h.mechanism, "test": h.test}
-        for h in state.rivals
+        _view(h, [h.findings[name] for name in findings], ids=False)
+        | {"mechanism": h.mechanism, "test": h.test, "hidden": 0}
+        for owner, findings in state.unlisted.items()
+        for h in [state.hypotheses[owner]]
     ]
     window.add_text(render(state.opened.templates, "briefs", briefs=views))
 

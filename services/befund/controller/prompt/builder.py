@@ -1,4 +1,4 @@
-"""Building the next request of a sitting. It only ever adds to the one before."""
+"""Building the next request of a sitting. Its evidence only ever adds to that of the one before."""
 
 from collections.abc import Callable
 
@@ -19,19 +19,28 @@ ANSWER_BYTES = 2_500
 class Draft:
     """A request in the making. A task fills its window, and says what the answer must do."""
 
-    def __init__(self, state: State, prefix: Callable[[], list[ex.Part]], most_bytes: int) -> None:
+    def __init__(
+        self, state: State, prefix: Callable[[], list[ex.Part]], most_bytes: int, *, dialogue: bool
+    ) -> None:
+        """A `dialogue` keeps each answer and turn. Without, only evidence and notes last."""
         self._state, sitting = state, state.current
         self._pseudonyms = None if state.settings.real_values else state.pseudonym_table()
-        self.first = not sitting.asked
-        self._parts = list(state.request.parts) if sitting.asked or sitting.continues else []
-        if sitting.echo:
-            self._parts.append(_changing(ex.ROLE_ASSISTANT, sitting.echo))
+        self.first, self.dialogue = not (sitting.asked or sitting.inherits), dialogue
+        self._parts = state.lasting_parts if not self.first or sitting.continues else []
+        # A correction makes sense only beside the answer.
+        is_repeated = sitting.echo and (dialogue or state.corrections)
+        self._echo = [_changing(ex.ROLE_ASSISTANT, sitting.echo)] if is_repeated else []
         if self._pseudonyms and state.request_says_too_much:
-            self._parts = [_hidden_again(self._pseudonyms, each) for each in self._parts]
+            for parts in (self._parts, self._echo):
+                parts[:] = [_hidden_again(self._pseudonyms, each) for each in parts]
+        if dialogue:
+            self._parts, self._echo = [*self._parts, *self._echo], []
         if self.first:
             self._add_prefix(prefix())
-        used = sum(size_of(part.text) for part in self._parts)
+        used = sum(size_of(part.text) for part in (*self._parts, *self._echo))
         self.window = Window(state, most_bytes - used - SPARE_BYTES, self._is_personal)
+        self.window.has_answers = dialogue
+        self.passing_parts = 0
         self.kind = sitting.task
         self.in_hand = sitting.hypotheses
         self.to_rate: list[str] = []
@@ -56,21 +65,33 @@ class Draft:
             self.window.texts.clear()
 
     def finish(self) -> list[ex.Part]:
-        state = self._state
-        news = self.first or state.current.echo or state.corrections or self.window.texts
+        state, sitting, evidence = self._state, self._state.current, self.window.texts
+        news = not sitting.asked or sitting.echo or state.corrections or evidence
         if (
-            not (news or state.request_says_too_much)
-            and state.call
+            state.call
             and state.call.last == self.last
+            and not (news or state.request_says_too_much)
         ):
-            return self._parts
-        texts = [_corrections(state), *self.window.texts, self.window.last, self._closing_lines()]
+            self.passing_parts = state.call.passing_parts
+            return list(state.request.parts)
+        if self.dialogue:
+            turn = self._user_text(_corrections(state), *evidence, self._closing_lines())
+            return [*self._parts, _changing(ex.ROLE_USER, turn)]
+        if evidence:
+            stability = max(ex.STABILITY_CASE, self._parts[-1].stability)
+            text = self._user_text(*evidence)
+            self._parts.append(ex.Part(role=ex.ROLE_USER, stability=stability, text=text))
+        turn = self._user_text(_corrections(state), self._closing_lines())
+        self.passing_parts = len(self._echo) + 1
+        return [*self._parts, *self._echo, _changing(ex.ROLE_USER, turn)]
+
+    def _user_text(self, *texts: str) -> str:
         text = self._hidden("\n".join(filter(None, texts)))
         if self._pseudonyms and self._pseudonyms.issued:
-            legend = render(state.opened.templates, "pseudonyms")
+            legend = render(self._state.opened.templates, "pseudonyms")
             if not any(legend in part.text for part in self._parts):
-                text = f"{legend}\n{text}"
-        return [*self._parts, _changing(ex.ROLE_USER, text)]
+                return f"{legend}\n{text}"
+        return text
 
     def _add_prefix(self, parts: list[ex.Part]) -> None:
         for part in parts:

@@ -21,8 +21,7 @@ def instructions_part(state: State, names: Iterable[str], own: Mapping[str, obje
         "several_sources": _has_several_of_a_kind(state),
         "recall": True,
         "probing": bool(state.probing_tools()),
-        "nested": False,
-        "revising": False,
+        "short": False,
         "max_lookups": state.policy.max_lookups_per_step,
         **own,
     }

@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 
 from befund.captures import excerpt, line_count, lines_of, sections_text
 from befund.controller.case.state import State, Want
+from befund.controller.prompt.packing import packed
 from befund.controller.prompt.templates import Lines, render
 from befund.gaps import gap_text
 from befund.text import compact_json
@@ -37,8 +38,8 @@ class Window:
         self._shown = {name: set(lines) for name, lines in state.current.shown.items()}
         self.room = room
         self.texts: list[str] = []
-        # It stands after all evidence.
-        self.last = ""
+        # The model sees its own answers, and so knows what it asked for.
+        self.has_answers = True
         self.spans: list[Span] = []
 
     def has(self, evidence_id: str) -> bool:
@@ -54,9 +55,6 @@ class Window:
             self._state.evidence[each.evidence_id].capture for each in wants if not each.page
         )
         return sum(min(each.ByteSize(), MAX_VIEW_BYTES) + _HEADER_BYTES for each in captures)
-
-    def add_last(self, text: str) -> None:
-        self.last, self.room = text, self.room - size_of(text)
 
     @contextmanager
     def keeping(self, size: int) -> Iterator[None]:
@@ -149,8 +147,9 @@ class Window:
     ) -> bool:
         capture, preflight = evidence.capture, evidence.preflight
         whole = len(positions) == line_count(capture)
-        # The model knows what it asked for in this sitting, and an excerpt speaks for itself.
-        known = evidence.id in self._state.current.own_lookups or not whole
+        # An excerpt speaks for itself.
+        known = (self.has_answers and evidence.id in self._state.current.own_lookups) or not whole
+        sections = capture.sections if whole else excerpt(capture, positions)
         text = self._render(
             "result",
             id=evidence.id,
@@ -166,7 +165,7 @@ class Window:
             changed=(capture.origin.source, capture.origin.fingerprint) in self._state.fingerprints,
             same_query=" ".join(preflight.same_query_and_origin_ids[-3:]),
             shown_as=shown_as,
-            body=Lines(sections_text(capture.sections if whole else excerpt(capture, positions))),
+            body=Lines(sections_text(packed(sections))),
             next_offset=next_offset,
         )
         if size_of(text) > self.room:
@@ -200,7 +199,10 @@ def _arguments(capture: cap.Capture) -> str:
     excerpted = capture.coverage.kind in _READS and capture.sections
     if excerpted or capture.call.arguments == "{}":
         return ""
-    return " " + _QUOTED_KEY.sub(r"\1", capture.call.arguments)
+    given = json.loads(capture.call.arguments)
+    if [given.get("columns")] == [list(each.columns) for each in capture.sections]:
+        del given["columns"]
+    return " " + _QUOTED_KEY.sub(r"\1", compact_json(given))
 
 
 def _in_brief(call: cap.ToolCall) -> str:

@@ -10,12 +10,12 @@ from befund.controller.prompt.builder import Draft
 from befund.controller.prompt.kept import show_lines, show_unweighed
 from befund.controller.prompt.prefix import case_parts, instructions_part
 from befund.controller.tasks import inquiry
-from befund.controller.tasks.open_turn import OpenTurn, lookups_left
+from befund.controller.tasks.open_turn import SURE, OpenTurn, lookups_left
 from befund.controller.tasks.opening import added_hypotheses
 from befund.controller.tasks.reading import Reading
 from befund.controller.tasks.task import Task
 from befund.v1 import events_pb2 as ev
-from befund.v1.exchange_pb2 import TASK_DIAGNOSIS, Part
+from befund.v1.exchange_pb2 import ROLE_ASSISTANT, TASK_DIAGNOSIS, Part
 
 # A diagnosis that wants more rounds of look-ups has become an investigation.
 _OWN_ROUNDS = 2
@@ -61,27 +61,35 @@ class Diagnosis(Task):
 
 
 class OpenDiagnosis(OpenTurn):
-    """After an inquiry. It shares that prompt's start, and sees none of its answers or ratings."""
+    """After an inquiry. It shares its evidence, and sees none of its answers or ratings."""
 
     serves = (TASK_DIAGNOSIS,)
     instructions = inquiry.INSTRUCTIONS
-    closing_instructions = ("diagnosis",)
     schema = inquiry.SCHEMA
     ends_at_once = True
 
     def wanted(self, state: State) -> ev.SittingStarted | None:
-        return self.sitting() if state.hypotheses and (state.concluded or state.is_spent) else None
+        if not (state.hypotheses and (state.concluded or state.is_spent)):
+            return None
+        sitting = self.sitting()
+        # The prompt of a model that remembers holds its answers.
+        has_answers = any(each.role == ROLE_ASSISTANT for each in state.lasting_parts)
+        follows_steps = state.stepping and state.current.asked
+        sitting.inherits = follows_steps and not (state.cut or has_answers)
+        return sitting
+
+    def fill(self, state: State, draft: Draft) -> None:
+        super().fill(state, draft)
+        if state.current.inherits and not state.current.asked:
+            # Those of findings from before a fresh start.
+            show_lines(draft.window, [c.span for each in state.claims() for c in each.citations])
 
     def begin(self, state: State, draft: Draft) -> None:
-        window = draft.window
-        closing = instructions_part(state, self.closing_instructions, {"nested": True}).text
-        with window.keeping(len(closing.encode())):
-            if not state.cut:  # after a cut, the little room goes to what was looked up
-                show_leads(state, window)
-                draft.close_prefix()
-            cited = show_findings(state, window)
-            show_lines(window, [*state.kept, *cited])
-        window.add_last(closing)
+        if not state.cut:  # after a cut, the little room goes to what was looked up
+            show_leads(state, draft.window)
+            draft.close_prefix()
+        cited = show_findings(state, draft.window)
+        show_lines(draft.window, [*state.kept, *cited])
 
     def end(self, state: State, draft: Draft, *, forgetting: bool) -> None:
         draft.last = draft.last or bool(state.cut) or (state.is_spent and state.current.steps > 0)
@@ -103,7 +111,10 @@ class OpenDiagnosis(OpenTurn):
         added = []
         with reading.apart():
             added = added_hypotheses(reading, first=False)
-        step = ev.StepTaken(hands_back=state.current.steps >= _OWN_ROUNDS)
+        notes = inquiry.notes_in(reading).values()
+        rated = [each.confidence for each in notes if each.HasField("confidence")]
+        is_lost = state.current.steps >= _OWN_ROUNDS or max(rated, default=SURE) < SURE
+        step = ev.StepTaken(notes=notes, hands_back=is_lost)
         return [*added, *self.go_on(reading, step, list(reading.in_hand))]
 
 

@@ -1,7 +1,5 @@
 """A person questions a diagnosis: it stands, with an answer, or it is revised."""
 
-from typing import ClassVar
-
 from befund.controller.case.state import State
 from befund.controller.case.summary import citations_of
 from befund.controller.checks import schemas
@@ -21,7 +19,6 @@ from befund.v1.exchange_pb2 import TASK_FOLLOW_UP
 class FollowUp(OpenTurn):
     serves = (TASK_FOLLOW_UP,)
     instructions = ("mission", "tools", "follow_up", "diagnosis", "citing")
-    template_values: ClassVar = {"revising": True}
     schema = schemas.record(
         {},
         assessment=ASSESSMENT,

@@ -6,10 +6,10 @@ from befund.controller.checks.claims import Claims
 from befund.controller.checks.diagnosis import DIAGNOSIS
 from befund.controller.checks.form import Invalid
 from befund.controller.checks.schemas import ID, listed, record
-from befund.controller.prompt.briefs import show_leads, show_notes
+from befund.controller.prompt.briefs import show_findings, show_leads
 from befund.controller.prompt.builder import Draft
 from befund.controller.prompt.kept import show_lines
-from befund.controller.tasks.open_turn import ASSESSMENT, KEEP, SURE, OpenTurn, lookups_left
+from befund.controller.tasks.open_turn import ASSESSMENT, KEEP, OpenTurn, lookups_left
 from befund.controller.tasks.opening import OPENING, added_hypotheses
 from befund.controller.tasks.reading import Reading
 from befund.controller.tasks.step import pick
@@ -32,7 +32,7 @@ SCHEMA = record(
     done=_YES,
     diagnosis=DIAGNOSIS,
 )
-INSTRUCTIONS = ("mission", "tools", "inquiry", "citing")
+INSTRUCTIONS = ("mission", "tools", "inquiry", "diagnosis", "citing")
 
 
 class Inquiry(OpenTurn):
@@ -53,7 +53,7 @@ class Inquiry(OpenTurn):
 
     def begin(self, state: State, draft: Draft) -> None:
         if state.hypotheses:
-            show_notes(state, draft.window)
+            show_findings(state, draft.window)
             show_lines(draft.window, state.kept)
         else:
             show_leads(state, draft.window)
@@ -67,7 +67,6 @@ class Inquiry(OpenTurn):
             "balances": ", ".join(f"{h} {lookups_left(state, h)}" for h in draft.in_hand),
             "focus": pick(undecided).id,
             "can_add": len(state.rivals) < state.policy.max_hypotheses,
-            "resumed": state.current.handed_back,
         }
 
     def accept(self, reading: Reading) -> list[ev.Event]:
@@ -78,7 +77,7 @@ class Inquiry(OpenTurn):
             added = []
             with reading.apart():
                 added = added_hypotheses(reading, first=False)
-        notes = _notes(reading)
+        notes = notes_in(reading)
         ranked = sorted(
             reading.in_hand.values(), key=lambda each: -_confidence(each, notes, unrated=101)
         )
@@ -92,15 +91,12 @@ class Inquiry(OpenTurn):
             reading.corrections += Invalid("missing_field", "", "next", "done").corrections
         step = ev.StepTaken(notes=notes.values())
         events = self.go_on(reading, step, [each.id for each in ranked])
-        unsure = all(_confidence(each, notes, unrated=100) < SURE for each in ranked)
-        if unsure and not reading.call.last:  # its choice may serve the wrong hypothesis
-            del events[0].step_taken.kept[:]
         # The model has to see its corrections before the case moves on.
         events[0].step_taken.concludes = bool(done and not (reading.corrections or tests))
         return [*added, *events, *tests]
 
 
-def _notes(reading: Reading) -> dict[str, ev.Note]:
+def notes_in(reading: Reading) -> dict[str, ev.Note]:
     state, answer = reading.state, reading.answer
     everyone = {each.id: each for each in state.rivals} | reading.in_hand
     notes = {

@@ -1,7 +1,8 @@
 """What the default profile's tasks share.
 
 Every result is in the next request, each part of an answer stands or falls alone, and evidence is
-dropped only once carrying it has cost as much as starting afresh.
+dropped only once carrying it has cost as much as starting afresh. A request holds evidence and
+notes but no earlier answer or rating, so the diagnosis reads all of it from the provider's cache.
 """
 
 from abc import abstractmethod
@@ -13,11 +14,13 @@ from befund.controller.checks import schemas
 from befund.controller.checks.form import Invalid
 from befund.controller.checks.lookups import Plan, placed_lookups
 from befund.controller.checks.references import resolve_reference
+from befund.controller.prompt.briefs import show_new_notes
 from befund.controller.prompt.builder import ANSWER_BYTES, Draft
 from befund.controller.prompt.kept import show_unweighed
 from befund.controller.prompt.prefix import case_parts, instructions_part
 from befund.controller.tasks.reading import Reading
 from befund.controller.tasks.task import Task
+from befund.provider_names import AGENT
 from befund.v1 import events_pb2 as ev
 from befund.v1.exchange_pb2 import Part
 
@@ -37,11 +40,15 @@ _ROOMY_BYTES = 20_000
 
 class OpenTurn(Task):
     entries_stand_alone = True
+    describes_answer = True
     needs_source = True
 
     def prefix(self, state: State) -> list[Part]:
-        instructions = instructions_part(state, self.instructions, self.template_values)
+        instructions = instructions_part(state, self.instructions, {"short": True})
         return [instructions, *case_parts(state, described=True)]
+
+    def is_dialogue(self, state: State) -> bool:
+        return self.model(state.settings).name == AGENT  # it remembers all the same
 
     def goes_on(self, state: State) -> bool:
         return not state.current.over and self.wanted(state) is not None
@@ -53,6 +60,8 @@ class OpenTurn(Task):
                 self.begin(state, draft)
                 with window.keeping(0 if state.cut else window.room // 3):
                     show_unweighed(state, window)
+        elif not draft.dialogue:
+            show_new_notes(state, window)
         room = window.room
         if draft.first:
             draft.held_back = window.share_out(state.wants)
@@ -64,7 +73,7 @@ class OpenTurn(Task):
         is_full = window.room < room - window.room + ANSWER_BYTES
         draft.template = "open_turn"
         draft.to_rate = [name for name in state.open_results if window.has(name)]
-        draft.turn |= dict.fromkeys(["focus", "can_add", "final", "resumed"], "")
+        draft.turn |= dict.fromkeys(["focus", "can_add", "final"], "")
         draft.turn["weak"] = _all_are_weak(state)
         self.end(state, draft, forgetting=is_full or _forgetting_pays(state, room - window.room))
 
@@ -93,7 +102,8 @@ class OpenTurn(Task):
                 reading.require_valid_arguments(path)
                 plan.add(asked, path, payer_for)
         step.MergeFrom(reading.step(plan.recalls).step_taken)
-        step.kept.extend(filter(None, (_kept(state, each) for each in answer.get("keep", []))))
+        if reading.call.last:
+            step.kept.extend(filter(None, (_kept(state, each) for each in answer.get("keep", []))))
         return [ev.Event(step_taken=step), *settled, *plan.lookups]
 
 

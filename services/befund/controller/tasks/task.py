@@ -9,6 +9,7 @@ from typing import ClassVar, TypeAlias
 from befund.controller.case.state import Hypothesis, State
 from befund.controller.checks.form import Answer, Invalid, check_form, normalise
 from befund.controller.checks.schemas import Schema
+from befund.controller.checks.shorthand import spelt_out
 from befund.controller.prompt.builder import Draft
 from befund.controller.prompt.prefix import case_parts, instructions_part, interpretation_parts
 from befund.controller.tasks.reading import Reading
@@ -27,9 +28,9 @@ class Task(ABC):
     serves: ClassVar[tuple[Kind, ...]]
     # The names of its templates.
     instructions: ClassVar[tuple[str, ...]]
-    # Those that stand after the evidence.
-    closing_instructions: ClassVar[tuple[str, ...]] = ()
     schema: ClassVar[Schema]
+    # Its instructions say all that the schema does, and allow the short forms.
+    describes_answer: ClassVar[bool] = False
     template_values: ClassVar[dict[str, object]] = {}
     # The list in its answer whose blocks stand or fall one by one.
     blocks: ClassVar[str] = ""
@@ -67,8 +68,13 @@ class Task(ABC):
             *interpretation_parts(state),
         ]
 
+    def is_dialogue(self, state: State) -> bool:
+        """Whether each request repeats the sitting's earlier answers."""
+        return True
+
     def draft(self, state: State, most_bytes: int, *, last: bool = False) -> Draft:
-        draft = Draft(state, lambda: self.prefix(state), most_bytes)
+        dialogue = self.is_dialogue(state)
+        draft = Draft(state, lambda: self.prefix(state), most_bytes, dialogue=dialogue)
         draft.last = last
         self.fill(state, draft)
         return draft
@@ -78,7 +84,8 @@ class Task(ABC):
         return
 
     def read(self, state: State, text: str) -> Answer:
-        answer: Answer = normalise(state.with_real_values(json.loads(text)), self.schema)
+        given = spelt_out(json.loads(text)) if self.describes_answer else json.loads(text)
+        answer: Answer = normalise(state.with_real_values(given), self.schema)
         return answer
 
     def judge(self, state: State) -> list[ev.Event]:

@@ -73,6 +73,8 @@ class Call:
     def schema(self, dialect: Dialect, *, open_objects: bool = False) -> Schema | None:
         """What the provider is to enforce. That it turns one schema down says nothing of others."""
         full = self.request.answer_schema
+        if self.request.schema_withheld:
+            return None
         if open_objects and self.uses(OPEN_OBJECTS, _SCHEMA_WORDS):
             schema = smallest(full)
         else:
@@ -87,7 +89,8 @@ class Call:
     def parts(self) -> list[Part]:
         """Asked after `schema`: one that the provider does not enforce joins the instructions."""
         parts = [part for part in self.request.parts if part.text]
-        if not self.sent.answer_schema or HEEDS_SCHEMA in self.lacking:
+        is_unenforced = not self.sent.answer_schema or HEEDS_SCHEMA in self.lacking
+        if is_unenforced and not self.request.schema_withheld:
             at = sum(p.role == ROLE_SYSTEM and p.stability == STABILITY_SHARED for p in parts)
             schema = compact_json(smallest(self.request.answer_schema))
             self.sent.answer_schema, self.sent.schema_in_instructions = schema, True

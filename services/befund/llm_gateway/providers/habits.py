@@ -47,7 +47,7 @@ class Habits:
         if not reply.HasField("usage"):
             # It may count tokens only for a reply that comes whole.
             self.lacking |= {STREAMING}
-        if not (self._has_replied and self._has_given_arguments):
+        if not (call.request.schema_withheld or (self._has_replied and self._has_given_arguments)):
             self._learn_from_answer(call, parse_object(reply.answer) or {})
 
     def _learn_from_answer(self, call: Call, answer: dict[str, object]) -> None:

@@ -62,7 +62,7 @@ class Adapter(Provider):
         )
 
     async def complete(self, model: str, request: ModelRequest, progress: Progress) -> ModelReply:
-        turn = sum(part.role == ROLE_ASSISTANT for part in request.parts)
+        turn = request.turn or sum(part.role == ROLE_ASSISTANT for part in request.parts)
         if answer := self._answers.get((request.task, turn)):
             return ModelReply(outcome=OUTCOME_ANSWERED, raw=answer, answer=answer, usage=Usage())
         task = next((name for name, number in _TASKS.items() if number == request.task), "unknown")

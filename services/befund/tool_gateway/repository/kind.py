@@ -21,8 +21,8 @@ TOOLS = (
     ),
     Tool(
         "source.read",
-        "source.read(path?,symbol?,first?,last?,callers?:bool) lines, a folder, or a whole function"
-        " or class by name; paths may lie in node_modules/x, site-packages/x",
+        "source.read(path?,symbol?,callers?:bool) a file, file:10-40, a folder, or a function"
+        " or class by name; also in node_modules/x, site-packages/x",
         Read,
         on_first_use(f"{__package__}.read:read"),
     ),
