@@ -18,8 +18,14 @@ class Found(NamedTuple):
 def by_shape(text: str) -> Iterator[Found]:
     yield from _emails(text)
     yield from _ibans(text)
-    if _SEVEN_DIGITS.search(text):
-        yield from _phones(text)
+    lines = [_line_around(text, found) for found in _SEVEN_DIGITS.finditer(text)]
+    for find in (_phones, _phone_fields):
+        for start, end in lines:
+            yield from find(text, start, end)
+
+
+def _line_around(text: str, found: re.Match[str]) -> tuple[int, int]:
+    return text.rfind("\n", 0, found.start()) + 1, found.end()
 
 
 # Where a value can start: not within a word, but behind an escape such as \n, %3D or a colour.
@@ -125,8 +131,8 @@ def _is_iban_like(written: str, compact: str) -> bool:
 
 _GAP = rf"(?:{_BLANK}|[./\u2010-\u2013-]|\ [/-]\ )"
 _GROUPS = rf"\d++(?:(?:{_GAP}?\(\d{{1,5}}\){_GAP}?|\){_GAP}?|{_GAP})\d++(?!:\d)){{0,7}}"
-# Every phone number has this, and most code does not.
-_SEVEN_DIGITS = deferred(r"\d(?:[^\d:\n]{0,6}+\d){6}")
+# Every line with a phone number has this, and most code does not.
+_SEVEN_DIGITS = deferred(r"\d(?:[^\d:\n]{0,6}+\d){6}.*")
 _PHONE = deferred(
     rf"""(?x) (?=[+%\\&(\d]) (?:
       (?P<international> (?:\((?=\+\d+\)))? (?:{_PLUS}) (?=[1-9]) {_GROUPS}
@@ -151,15 +157,17 @@ _DATE = deferred(r"\d\d?([/.-])\d\d?\1\d\d|\d{4}-\d\d-\d\d\b|\d\d \d\d (?:19|20)
 _QUANTITY = deferred(r"\+(?:\d+\.\d{1,8}|\d{1,3}(?:[ .]\d{3})*[ .]000|\d+0{6}|214748364\d)")
 
 
-def _phones(text: str) -> Iterator[Found]:
-    at = 0
-    while found := _PHONE.search(text, at):
+def _phones(text: str, at: int, end: int) -> Iterator[Found]:
+    while found := _PHONE.search(text, at, end):
         start, at = found.start(), found.start() + 1
         number = _international(found[0]) if found["international"] else _national(found)
         if number and _START.match(text, start) and not _GOES_ON.match(text, start + len(number)):
             at = start + len(number)
             yield Found(start, at, PHONE)
-    for found in _PHONE_FIELD.finditer(text):
+
+
+def _phone_fields(text: str, start: int, end: int) -> Iterator[Found]:
+    for found in _PHONE_FIELD.finditer(text, start, end):
         number = decoded(found[1])
         is_whole = not _GOES_ON.match(text, found.end()) and not _DATE.match(number)
         if is_whole and 7 <= _digits(number) <= 15 and not has_phone_length(number):
