@@ -59,7 +59,7 @@ def break_streams(monkeypatch, at):
         async with aclosing(run_case(self, request, context)) as updates:
             async for update in updates:
                 yield update
-                if at(update):
+                if any(map(at, update.batch.updates or [update])):
                     raise BefundError("UNAVAILABLE", "the line went dead")
 
     monkeypatch.setattr(Controller, "RunCase", RunCase)

@@ -113,7 +113,7 @@ async def _updates(
     controller: "Controller", request: api.RunCaseRequest
 ) -> AsyncGenerator[api.RunCaseResponse, None]:
     """A broken stream is taken up again, for as long as the case gets further in between."""
-    fruitless = 0
+    fruitless, request.batched = 0, True
 
     def pause(error: BaseException) -> float | bool:
         is_broken = isinstance(error, BefundError) and error.reason == "UNAVAILABLE"
@@ -125,9 +125,10 @@ async def _updates(
     async for attempt in stamina.retry_context(on=pause, attempts=None, timeout=None):
         fruitless += 1
         with attempt:
-            async for update in controller.RunCase(request):
-                fruitless = 1 if update.HasField("event") else fruitless
-                yield update
+            async for response in controller.RunCase(request):
+                for update in response.batch.updates or [response]:
+                    fruitless = 1 if update.HasField("event") else fruitless
+                    yield update
 
 
 def _introduce(case: api.Case) -> None:

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from befund.v1.llm_gateway_pb2_grpc import LlmGatewayServiceAsyncStub
     from befund.v1.tool_gateway_pb2_grpc import ToolGatewayServiceAsyncStub
 
+# Well below what clients accept by default.
+_MAX_BATCH_BYTES = 2**20
+
 
 class Controller:
     def __init__(self, config: Config, peers: Peers) -> None:
@@ -47,7 +50,9 @@ class Controller:
         else:
             updates = run_case(self._peers, request.case_id)
         async for update in updates:
-            yield update
+            is_whole = request.batched and update.ByteSize() <= _MAX_BATCH_BYTES
+            for each in [update] if is_whole else update.batch.updates or [update]:
+                yield each
 
     async def AnswerTest(self, request: api.AnswerTestRequest, _: object) -> api.AnswerTestResponse:
         state = await commands.answer_test(self._peers, request)

@@ -200,9 +200,12 @@ class RunCaseRequest(_message.Message):
     CASE_ID_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
+    BATCHED_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     policy: _builtins.str
     """If set, it must equal the stored policy."""
+    batched: _builtins.bool
+    """Updates that arise together may come as one batch, which costs both ends less."""
     @_builtins.property
     def settings(self) -> _events_pb2.Settings:
         """Fields that are set replace the stored ones. An imported case keeps none of its own."""
@@ -213,10 +216,11 @@ class RunCaseRequest(_message.Message):
         case_id: _builtins.str = ...,
         settings: _events_pb2.Settings | None = ...,
         policy: _builtins.str = ...,
+        batched: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "policy", b"policy", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batched", b"batched", "case_id", b"case_id", "policy", b"policy", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -226,9 +230,30 @@ Global___RunCaseRequest: _TypeAlias = RunCaseRequest  # noqa: Y015
 class RunCaseResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Batch(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        UPDATES_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def updates(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunCaseResponse]:
+            """In order. None of them is a batch."""
+
+        def __init__(
+            self,
+            *,
+            updates: _abc.Iterable[Global___RunCaseResponse] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["updates", b"updates"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PROGRESS_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     CASE_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> _tool_gateway_pb2.Progress: ...
     @_builtins.property
@@ -239,18 +264,23 @@ class RunCaseResponse(_message.Message):
     def case(self) -> Global___Case:
         """The case as it stands: first, after each model call, and last."""
 
+    @_builtins.property
+    def batch(self) -> Global___RunCaseResponse.Batch:
+        """Only if the request allows it."""
+
     def __init__(
         self,
         *,
         progress: _tool_gateway_pb2.Progress | None = ...,
         event: _events_pb2.Event | None = ...,
         case: Global___Case | None = ...,
+        batch: Global___RunCaseResponse.Batch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "event", b"event", "progress", b"progress", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "case", b"case", "event", b"event", "progress", b"progress", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "event", b"event", "progress", b"progress", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "case", b"case", "event", b"event", "progress", b"progress", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "event", "case"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "event", "case", "batch"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 

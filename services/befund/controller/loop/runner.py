@@ -35,8 +35,8 @@ async def run_case(peers: Peers, case_id: str) -> AsyncIterator[RunCaseResponse]
         if isinstance(action, list):
             writer.record(action)
             continue
-        for update in _updates(case_id, state, await writer.save()):
-            yield update
+        if events := await writer.save():
+            yield _batch(case_id, state, events)
         if action is Effect.STOP:
             yield RunCaseResponse(case=case_of(case_id, state))
             return
@@ -61,16 +61,16 @@ async def follow_case(
             events = [entry.event async for entry in read_entries(peers, case_id, state.length)]
             for event in events:
                 apply(state, event)
-            for update in _updates(case_id, state, events):
-                yield update
+            if events:
+                yield _batch(case_id, state, events)
         running.result()
         yield RunCaseResponse(case=case_of(case_id, state))
     finally:
         running.cancel()
 
 
-def _updates(case_id: str, state: State, events: list[Event]) -> list[RunCaseResponse]:
+def _batch(case_id: str, state: State, events: list[Event]) -> RunCaseResponse:
     updates = [RunCaseResponse(event=event) for event in events]
     if any(event.WhichOneof("kind") in ("call_finished", "leads_gathered") for event in events):
         updates.append(RunCaseResponse(case=progress_of(case_id, state)))
-    return updates
+    return RunCaseResponse(batch=RunCaseResponse.Batch(updates=updates))
