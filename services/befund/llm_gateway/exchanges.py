@@ -7,12 +7,11 @@ import secrets
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import stamina
-
 from befund.errors import BefundError
 from befund.hashing import request_hash
 from befund.llm_gateway.apis.reader import WAITING
 from befund.rpc.identity import current_team
+from befund.rpc.retries import patiently
 from befund.v1.evidence_store_pb2 import (
     ClaimExchangeRequest,
     ReadExchangesRequest,
@@ -41,9 +40,9 @@ class _Running(NamedTuple):
     progress: Progress
 
 
-def _pause_for_store(error: BaseException) -> float | bool:
+def _patience_with_store(error: BaseException) -> float:
     away = isinstance(error, BefundError) and error.reason in ("UNAVAILABLE", "RATE_LIMITED")
-    return away and POLL_SECONDS
+    return RECORD_PATIENCE_SECONDS if away else 0
 
 
 class Exchanges:
@@ -150,10 +149,11 @@ class Exchanges:
             if state.HasField("reply"):
                 return state.reply
 
-    @stamina.retry(on=_pause_for_store, attempts=None, timeout=RECORD_PATIENCE_SECONDS)
     async def _record(self, call: CompleteRequest, reply: ModelReply) -> ModelReply:
         record = RecordReplyRequest(case_id=call.case_id, request_id=call.request_id, reply=reply)
-        return (await self._store.RecordReply(record)).reply
+        return (
+            await patiently(lambda: self._store.RecordReply(record), _patience_with_store)
+        ).reply
 
     def _refuse_if_stopping(self) -> None:
         if self._stopping.done():

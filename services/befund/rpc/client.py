@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,12 +10,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import grpc
-import stamina
 
 from befund.errors import BefundError
 from befund.rpc.address import Address
 from befund.rpc.identity import CASE_HEADER, DEFAULT_TEAM, TEAM_HEADER, current_case, current_team
 from befund.rpc.limits import KEEPALIVE_MS, MAX_MESSAGE_BYTES, deadline_seconds
+from befund.rpc.retries import patiently
 from befund.rpc.status import from_status
 from befund.rpc.tls import read_authority
 from befund.rpc.tracing import trace_headers
@@ -37,12 +36,6 @@ class Patience:
 
 COMMAND = Patience(unknown_peer=1, restart=60, rate_limit=0)
 SERVICE = Patience(unknown_peer=60, restart=60, rate_limit=60)
-
-# By default stamina logs a warning with each retry, which holds the call's arguments.
-stamina.instrumentation.set_on_retry_hooks([])
-_RETRYING = stamina.AsyncRetryingCaller(
-    attempts=None, timeout=None, wait_initial=0.025, wait_max=2, wait_jitter=0.05
-)
 
 _OPTIONS = (
     ("grpc.enable_retries", 0),
@@ -175,15 +168,8 @@ class _Channel:
         return start
 
     async def _patiently(self, once: Callable[[object], Awaitable[Any]], request: object) -> Any:
-        first_failure = 0.0
-
-        def is_worth_repeating(error: BaseException) -> bool:
-            nonlocal first_failure
-            first_failure = first_failure or time.monotonic()
-            return time.monotonic() - first_failure < self._patience_with(error)
-
         try:
-            response = await _RETRYING(is_worth_repeating, once, request)
+            response = await patiently(partial(once, request), self._patience_with)
         except grpc.aio.AioRpcError as error:
             raise from_status(error, self._address) from None
         self._has_answered = True
