@@ -92,3 +92,9 @@ def test_corrections_are_bounded_in_number_and_length():
     found = corrections_for(validator, [0] * 5000)
     assert len(found) == MAX_CORRECTIONS
     assert {len(each.hint) for each in found} == {MAX_HINT_CHARS}
+
+
+def test_a_lone_surrogate_is_judged_as_any_other_character():
+    validator = validator_for({"type": "string", "maxLength": 1})
+    assert not corrections_for(validator, "\ud800")
+    assert corrections_for(validator, "\ud800\ud800")[0].hint == "at most 1 characters"

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -31,15 +33,37 @@ _RULES = {
 }
 
 
-def validator_for(schema: Schema) -> "Validator":
-    """Costly to make, cheap to reuse. With its empty registry, no $ref is ever fetched."""
-    # Loaded here, as commands that only read a case need no jsonschema.
-    draft = resolve_name("jsonschema:Draft202012Validator")
-    validator: Validator = draft(schema, registry=resolve_name("referencing:Registry")())
-    return validator
+class QuickValidator:
+    """A compiled validator passes what is valid, and jsonschema says what is wrong with the rest.
+
+    Each is loaded when it is first needed. Neither ever fetches a $ref.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._compiled = resolve_name("jsonschema_rs:Draft202012Validator")(schema, offline=True)
+
+    @cached_property
+    def _explaining(self) -> "Validator":
+        draft = resolve_name("jsonschema:Draft202012Validator")
+        validator: Validator = draft(self.schema, registry=resolve_name("referencing:Registry")())
+        return validator
+
+    def iter_errors(self, value: Any) -> Iterable["ValidationError"]:
+        with suppress(ValueError):  # it takes no lone surrogate
+            if self._compiled.is_valid(value):
+                return ()
+        return self._explaining.iter_errors(value)
 
 
-def corrections_for(validator: "Validator", value: Any, path: str = "") -> list[Correction]:
+def validator_for(schema: Schema) -> QuickValidator:
+    """Costly to make, cheap to reuse."""
+    return QuickValidator(schema)
+
+
+def corrections_for(
+    validator: "Validator | QuickValidator", value: Any, path: str = ""
+) -> list[Correction]:
     """Empty if `value` is valid. `path` is where it stands."""
     errors = list(islice(validator.iter_errors(value), 10 * MAX_CORRECTIONS))
     names = field_names(validator.schema) if errors else set()

@@ -23,7 +23,7 @@ app = typer.Typer(
 
 
 def _run(work: Coroutine[Any, Any, int]) -> None:
-    raise typer.Exit(lazy.asyncio.run(work))
+    raise typer.Exit(lazy.uvloop.run(work))
 
 
 def _case_ids(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     import asyncio
     from importlib import metadata
 
+    import uvloop
+
     from befund import pseudonyms
     from befund.cli import cases, doctor, files, going_on, lookups, output, probes, skill, starting
     from befund.cli.mcp import session
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from befund.rpc import health
 else:
     _PACKAGES = {
-        "": ("asyncio",),
+        "": ("asyncio", "uvloop"),
         "importlib.": ("metadata",),
         "befund.": ("pseudonyms",),
         "befund.cli.": (
