@@ -54,13 +54,16 @@ def assistant(text):
     return pb.Part(role=pb.ROLE_ASSISTANT, stability=pb.STABILITY_CHANGING, text=text)
 
 
-def request_for(model, parts=None, *, effort="", task=pb.TASK_STEP, schema=SCHEMA, limit=4000):
+def request_for(
+    model, parts=None, *, effort="", task=pb.TASK_STEP, schema=SCHEMA, limit=4000, **more
+):
     return pb.ModelRequest(
         model=pb.ModelChoice(name=model, effort=effort),
         task=task,
         parts=parts or [shared("Find the bug."), of_case("The total is wrong."), user("Go on.")],
         answer_schema=json.dumps(schema, separators=(",", ":")),
         max_output_tokens=limit,
+        **more,
     )
 
 

@@ -82,6 +82,21 @@ async def test_a_server_that_drops_the_start_of_the_prompt_stops_the_case(gatewa
     assert reply.usage.fresh_tokens == 4096
 
 
+@pytest.mark.parametrize(
+    ("second", "outcome"), [(4096, pb.OUTCOME_CONTEXT_EXCEEDED), (5600, pb.OUTCOME_ANSWERED)]
+)
+@pytest.mark.parametrize("is_dialogue", [True, False])
+async def test_a_count_that_grows_less_than_the_evidence_stops_the_case(
+    gateway, server, is_dialogue, second, outcome
+):
+    server.script = [answered(prompt_tokens=n, completion_tokens=5) for n in (4000, second)]
+    old, new = ("12:    total = price * (1 + rate)\n" * n for n in (450, 200))
+    first = [of_case(old), user("Rate: E1")]
+    await gateway.ask(first)
+    grown = [*first, assistant("{}"), user(new)] if is_dialogue else [first[0], of_case(new)]
+    assert (await gateway.ask([*grown, user("Rate: E2")])).outcome == outcome
+
+
 @pytest.mark.parametrize(("line", "tokens"), [(" " * 60 + "x\n", 3), ("1|2|3|4|5|6\n", 3)])
 async def test_text_that_packs_well_is_not_taken_for_dropped(gateway, server, line, tokens):
     server.script = [answered(prompt_tokens=1000 * tokens, completion_tokens=5)]

@@ -56,6 +56,22 @@ async def test_the_cache_serves_the_sitting_the_case_and_other_cases(gateway, se
     assert await cached([INSTRUCTIONS, of_case("Another bug.")]) == tokens([INSTRUCTIONS])
 
 
+async def test_the_cache_serves_evidence_that_grows_before_a_changing_end(gateway, server):
+    parts, before = [INSTRUCTIONS, REPORT], 0
+    for turn, task in enumerate([pb.TASK_OPENING, pb.TASK_STEP, pb.TASK_DIAGNOSIS]):
+        parts.append(of_case(f"Result {turn}. " * 100))
+        reply = await gateway.ask([*parts, user(f"Turn {turn}.")], task=task)
+        assert reply.usage.cached_tokens == before
+        before = tokens(parts)
+
+
+async def test_a_schema_that_is_withheld_is_sent_in_no_form(gateway, server):
+    server.script = ['Here: {"note":"a"}']
+    reply = await gateway.ask([INSTRUCTIONS, user("Go.")], schema_withheld=True)
+    assert (reply.answer, reply.sent.answer_schema) == ('{"note":"a"}', "")
+    assert "properties" not in str(server.accepted[0])
+
+
 @pytest.mark.rule("S53")
 @pytest.mark.parametrize("provider", [n for n in SERVERS if n not in ("local", "bedrock-chat")])
 async def test_a_prefix_costs_money_and_a_short_one_is_not_cached(gateway):

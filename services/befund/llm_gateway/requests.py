@@ -23,6 +23,7 @@ from befund.v1.exchange_pb2 import (
 )
 
 EFFORTS = ("none", "minimal", "low", "medium", "high")
+_MOST_MARKS = 4
 ROLES = {ROLE_SYSTEM: "system", ROLE_USER: "user", ROLE_ASSISTANT: "assistant"}
 
 
@@ -63,7 +64,7 @@ def marked_turns(task: Task.ValueType, parts: list[Part], *, marked: bool) -> li
 
 
 def cache_marks(task: Task.ValueType, parts: list[Part]) -> set[int]:
-    """The parts, by position, that end a prefix which other requests share. Four at most."""
+    """The parts, by position, that end a prefix which other requests share."""
     last = {part.stability: at for at, part in enumerate(parts)}
     marks = {last[level] for level in (STABILITY_SHARED, STABILITY_CASE) if level in last}
     # Where each earlier request of the sitting ended.
@@ -76,6 +77,9 @@ def cache_marks(task: Task.ValueType, parts: list[Part]) -> set[int]:
     # Writing to a cache costs extra, so the end is marked only where more is likely to follow.
     if earlier or task in (TASK_OPENING, TASK_STEP, TASK_FOLLOW_UP):
         marks.add(len(parts) - 1)
+    # A case's part may be new, and GPT finds a prefix only where it is marked again.
+    of_case = [at for at, part in enumerate(parts) if part.stability == STABILITY_CASE]
+    marks.update(of_case[-2:-1] if len(marks) < _MOST_MARKS else ())
     return marks
 
 
