@@ -13,9 +13,9 @@ _FRAMES = 4
 # So many passages are at least named, in at most this share of the characters.
 _NAMED, _NAMING_SHARE = 8, 0.25
 # Below these scores a passage is a guess, and its name is all that it is worth.
-_WORTH_READING, _WORTH_SHOWING_UNASKED = 0.02, 0.05
+_WORTH_READING, _WORTH_SHOWING_UNASKED = 0.02, 0.12
 # Unasked, a passage is shown at a length that grows with its score.
-_CHARS_IF_SURE = 20_000
+_CHARS_IF_SURE = 10_000
 # Of what is left, a passage may take this share.
 _SHARE = 0.5
 _SMALLEST_EXCERPT = 300
