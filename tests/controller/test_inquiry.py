@@ -103,6 +103,7 @@ async def test_any_hypothesis_can_pay_and_the_balances_are_always_shown(bench):
     run = await bench.investigate(account_size=30)
     assert [each.hypothesis for each in run.results] == ["H1", "H2", "H2", "H2", "H1"]
     assert "Look-ups left: H1 2, H2 2. Focus: H1" in run.requests[1].last
+    assert '"for"' in run.requests[1].last
     assert "Look-ups left: H1 1, H2 0. Focus: H2" in run.requests[2].last
 
 

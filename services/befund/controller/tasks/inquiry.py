@@ -63,9 +63,12 @@ class Inquiry(OpenTurn):
         if not (undecided := state.undecided):
             return
         draft.last, draft.in_hand = forgetting, [each.id for each in undecided]
+        most = state.policy.max_lookups_per_step
         draft.turn |= {
             "balances": ", ".join(f"{h} {lookups_left(state, h)}" for h in draft.in_hand),
             "focus": pick(undecided).id,
+            # Until then, it does not matter who pays.
+            "scarce": any(lookups_left(state, h) < most for h in draft.in_hand),
             "can_add": len(state.rivals) < state.policy.max_hypotheses,
         }
 

@@ -73,7 +73,7 @@ class OpenTurn(Task):
         is_full = window.room < room - window.room + ANSWER_BYTES
         draft.template = "open_turn"
         draft.to_rate = [name for name in state.open_results if window.has(name)]
-        draft.turn |= dict.fromkeys(["focus", "can_add", "final"], "")
+        draft.turn |= dict.fromkeys(["focus", "scarce", "can_add", "final"], "")
         draft.turn["weak"] = _all_are_weak(state)
         self.end(state, draft, forgetting=is_full or _forgetting_pays(state, room - window.room))
 
