@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -50,15 +50,15 @@ async def serve(
     place = Address.parse(address)
     refuse_exposure(place, credentials, tokens)
     server = grpc.aio.server(options=_OPTIONS)
-    calls = _Calls(tokens or Tokens())
-    services = [calls.add(server, *each) for each in ((servicer, register), *beside)]
+    calls, routes = _Calls(tokens or Tokens()), _by_name_only(server)
+    services = [calls.add(routes, *each) for each in ((servicer, register), *beside)]
 
     # Both are open to anyone: probes have no token, and the protos are public.
     status = health.aio.HealthServicer()
     for service in services:
         await status.set(service, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    reflection.enable_server_reflection((*services, health.SERVICE_NAME), server)
+    health_pb2_grpc.add_HealthServicer_to_server(status, routes)
+    reflection.enable_server_reflection((*services, health.SERVICE_NAME), routes)
 
     bound = _bind(server, place, credentials)
     await server.start()
@@ -78,6 +78,18 @@ def refuse_exposure(
             "INVALID_CONFIG",
             f"{place.text} is not loopback: listening there needs both [tls] and [tokens]",
         )
+
+
+def _by_name_only(server: grpc.aio.Server) -> grpc.aio.Server:
+    """Generated code adds each method twice. Of the two ways, this keeps the cheaper.
+
+    With registered methods, grpc.aio goes through all of them again at every call.
+    """
+    routes = SimpleNamespace(
+        add_generic_rpc_handlers=server.add_generic_rpc_handlers,
+        add_registered_method_handlers=lambda *_: None,
+    )
+    return cast(grpc.aio.Server, routes)
 
 
 def _bind(
