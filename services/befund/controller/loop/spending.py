@@ -17,7 +17,7 @@ from befund.v1 import events_pb2 as ev
 from befund.v1 import exchange_pb2 as ex
 
 # Findings and excerpts that a diagnosis can always count on, and results that make a step worth it.
-_LEAST_EVIDENCE_BYTES = 2_000
+_LEAST_BYTES_AFTER_PREFIX = 2_000 + SPARE_BYTES
 _USUAL_LEADS_BYTES = 8_000
 # By how much a diagnosis or a consolidation is longer than a step.
 _CLOSING_OUTPUT_TOKENS = 600
@@ -38,21 +38,19 @@ class _Call:
         self.parts, self._task = self.draft.finish(), profile[self.draft.kind]
         self._meter = _meter(state, self.draft.kind)
         self._most_input = self._meter.most_input(self.parts)
+        likely = self._meter.likely_input(self.parts)
+        self._inputs = self._meter.cost(self._most_input, 0), self._meter.cost(likely, 0)
         self.closes = self.draft.kind == state.closing_task
         is_long = self.closes or self.draft.kind == ex.TASK_CONSOLIDATION
         self._needed = self._meter.needed_output(_CLOSING_OUTPUT_TOKENS * is_long)
 
     def limit_passed(self, held_back: Cost) -> ev.Limit.ValueType:
-        worst, likely = (each + self._meter.cost(0, self._needed) for each in self._inputs())
+        worst, likely = (each + self._meter.cost(0, self._needed) for each in self._inputs)
         return limit_passed(self._state, worst) or limit_passed(self._state, likely + held_back)
-
-    def _inputs(self) -> tuple[Cost, Cost]:
-        likely = self._meter.likely_input(self.parts)
-        return self._meter.cost(self._most_input, 0), self._meter.cost(likely, 0)
 
     def reserve(self, held_back: Cost) -> ev.Event:
         state, draft, meter = self._state, self.draft, self._meter
-        worst, likely = self._inputs()
+        worst, likely = self._inputs
         spare = min(meter.affordable_output(worst), meter.affordable_output(likely + held_back))
         share = _OUTPUT_SHARE ** (1 + 2 * state.failed_attempts)
         output = min(max(self._needed, int(spare * share)), meter.output_ceiling)
@@ -98,8 +96,9 @@ def afford_call(state: State) -> ev.Event:
         return profile_of(state).fresh_sitting(state)
     if task.entries_stand_alone and not call.closes:
         # A shorter prompt may still be paid for.
-        size = _affordable_bytes(state, task, task.prefix(state), held_back)
-        if size >= _least_bytes(state, task):
+        prefix = task.prefix(state)
+        size = _affordable_bytes(state, task, prefix, held_back)
+        if size >= text_bytes(prefix) + _LEAST_BYTES_AFTER_PREFIX:
             if state.current.asked:
                 return profile_of(state).fresh_sitting(state)
             call = _Call(state, size)
@@ -138,8 +137,7 @@ def without_a_model(state: State) -> ev.Event:
 def closing_reserve(state: State) -> Cost:
     """For the shortest diagnosis, or answer to a follow-up, that is worth having."""
     task, meter = profile_of(state)[state.closing_task], _meter(state, state.closing_task)
-    prefix = task.prefix(state)
-    tokens = meter.most_input(prefix, _least_bytes(state, task) - text_bytes(prefix))
+    tokens = meter.most_input(task.prefix(state), _LEAST_BYTES_AFTER_PREFIX)
     return meter.cost(tokens, meter.needed_output(_CLOSING_OUTPUT_TOKENS))
 
 
@@ -152,8 +150,8 @@ def least_cost(state: State) -> Cost:
     opening, step = (_meter(state, kind) for kind in (ex.TASK_OPENING, ex.TASK_STEP))
     prefix = profile_of(state)[ex.TASK_STEP].prefix(state)
     first = opening.cost(opening.likely_input(prefix, leads), opening.needed_output())
-    more = _LEAST_EVIDENCE_BYTES + SPARE_BYTES
-    second = step.cost(step.likely_input(prefix, leads + more), step.needed_output())
+    more = leads + _LEAST_BYTES_AFTER_PREFIX
+    second = step.cost(step.likely_input(prefix, more), step.needed_output())
     worst = opening.cost(opening.most_input(prefix, leads + SPARE_BYTES), opening.needed_output())
     likely = first + second + closing_reserve(state)
     return Cost(max(worst.tokens, likely.tokens), max(worst.usd, likely.usd))
@@ -162,10 +160,6 @@ def least_cost(state: State) -> Cost:
 def _meter(state: State, kind: Kind) -> Meter:
     task = profile_of(state)[kind]
     return Meter(state, task.model(state.settings).name, task.schema_text)
-
-
-def _least_bytes(state: State, task: Task) -> int:
-    return text_bytes(task.prefix(state)) + SPARE_BYTES + _LEAST_EVIDENCE_BYTES
 
 
 def _affordable_bytes(state: State, task: Task, start: list[ex.Part], held_back: Cost) -> int:
