@@ -34,10 +34,11 @@ TOKENS = Tokens(teams={"red": hashed(RED)}, services={"controller": hashed(SERVI
 
 class Probe(rpc.EvidenceStoreServiceServicer):
     def __init__(self, *failures):
-        self.failures, self.calls = list(failures), 0
+        self.failures, self.calls, self.tasks = list(failures), 0, set()
         self.entered, self.release, self.closed = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def ListJournals(self, request, context):
+        self.tasks.add(asyncio.current_task())
         self.calls += 1
         if self.failures:
             raise self.failures.pop(0)
@@ -50,7 +51,7 @@ class Probe(rpc.EvidenceStoreServiceServicer):
         finally:
             await asyncio.sleep(0.05)
             self.closed.set()
-        return pb.AcquireLeaseResponse(epoch=7)
+        return pb.AcquireLeaseResponse(epoch=7, head={"case_id": request.case_id})
 
     async def ReadJournal(self, request, context):
         self.calls += 1
@@ -71,10 +72,17 @@ def serving(probe, address="127.0.0.1:0", **options):
     return serve(probe, rpc.add_EvidenceStoreServiceServicer_to_server, address, **options)
 
 
-@asynccontextmanager
-async def stub_for(probe, *, tokens=None, **options):
-    async with serving(probe, tokens=tokens) as address, connect(address, **options) as channel:
-        yield rpc.EvidenceStoreServiceStub(channel)
+@pytest.fixture(params=[False, True], ids=["alone", "on lines"])
+def stub_for(request):
+    @asynccontextmanager
+    async def opened(probe, *, tokens=None, **options):
+        async with (
+            serving(probe, tokens=tokens, lines=request.param) as address,
+            connect(address, lines=request.param, **options) as channel,
+        ):
+            yield rpc.EvidenceStoreServiceStub(channel)
+
+    return opened
 
 
 async def who(stub):
@@ -96,7 +104,7 @@ async def failure(awaitable):
         (SERVICE_TOKEN, "default", "default/"),
     ],
 )
-async def test_the_token_decides_the_team(token, team, seen):
+async def test_the_token_decides_the_team(stub_for, token, team, seen):
     async with stub_for(Probe(), tokens=TOKENS, token=token) as stub:
         current_team.set(team)
         assert await who(stub) == seen
@@ -112,7 +120,7 @@ async def test_the_token_decides_the_team(token, team, seen):
         (SERVICE_TOKEN, "a/b", "INVALID_ARGUMENT"),
     ],
 )
-async def test_a_refused_call_never_reaches_the_servicer(token, team, reason):
+async def test_a_refused_call_never_reaches_the_servicer(stub_for, token, team, reason):
     probe = Probe()
     async with stub_for(probe, tokens=TOKENS, token=token) as stub:
         current_team.set(team)
@@ -121,7 +129,7 @@ async def test_a_refused_call_never_reaches_the_servicer(token, team, reason):
     assert probe.calls == 0
 
 
-async def test_team_and_case_travel_with_each_call_alone():
+async def test_team_and_case_travel_with_each_call_alone(stub_for):
     async def call(stub, team):
         current_team.set(team)
         current_case.set(f"case-{team}")
@@ -131,6 +139,44 @@ async def test_team_and_case_travel_with_each_call_alone():
         seen = await asyncio.gather(*(call(stub, f"t{number}") for number in range(20)))
         assert seen == [f"t{number}/case-t{number}" for number in range(20)]
         assert await who(stub) == "default/"
+        assert [await call(stub, team) for team in "aab"] == ["a/case-a", "a/case-a", "b/case-b"]
+
+
+async def test_calls_in_turn_share_a_stream_only_on_lines(stub_for, request):
+    probe = Probe()
+    async with stub_for(probe) as stub:
+        for _ in range(3):
+            await who(stub)
+    assert len(probe.tasks) == (1 if "on lines" in request.node.name else 3)
+
+
+async def test_a_call_goes_well_after_one_that_failed(stub_for):
+    async with stub_for(probe := Probe()) as stub:
+        await who(stub)
+        probe.failures.append(BefundError("NOT_FOUND", "gone"))
+        assert (await failure(who(stub))).reason == "NOT_FOUND"
+        assert await who(stub) == "default/"
+
+
+async def test_a_call_that_is_given_up_ends_on_the_server_and_answers_no_other(stub_for):
+    async with stub_for(probe := Probe()) as stub:
+        pending = asyncio.create_task(stub.AcquireLease(pb.AcquireLeaseRequest(case_id="a")))
+        await probe.entered.wait()
+        pending.cancel()
+        assert await asyncio.wait_for(probe.closed.wait(), 30)
+        probe.release.set()
+        assert (await stub.AcquireLease(pb.AcquireLeaseRequest(case_id="b"))).head.case_id == "b"
+
+
+async def test_a_slow_call_holds_up_no_other(stub_for):
+    async with stub_for(probe := Probe()) as stub:
+        slow = asyncio.create_task(stub.AcquireLease(pb.AcquireLeaseRequest(case_id="a")))
+        await probe.entered.wait()
+        release, probe.release = probe.release, asyncio.Event()
+        probe.release.set()
+        assert (await stub.AcquireLease(pb.AcquireLeaseRequest(case_id="b"))).head.case_id == "b"
+        release.set()
+        assert (await slow).head.case_id == "a"
 
 
 @pytest.mark.parametrize(
@@ -201,20 +247,20 @@ async def test_tls_checks_the_server_and_health_needs_no_token(tmp_path):
                 assert error.reason == "UNAVAILABLE"
 
 
-async def test_an_unexpected_exception_is_internal_and_keeps_its_text_to_itself():
+async def test_an_unexpected_exception_is_internal_and_keeps_its_text_to_itself(stub_for):
     async with stub_for(Probe(KeyError("hunter2"))) as stub:
         error = await failure(who(stub))
     assert error.reason == "INTERNAL"
     assert "KeyError" in error.message and "hunter2" not in error.message
 
 
-async def test_a_long_message_with_any_characters_still_arrives():
+async def test_a_long_message_with_any_characters_still_arrives(stub_for):
     async with stub_for(Probe(BefundError("NOT_FOUND", "\ud800" + "🐛" * 5000))) as stub:
         error = await failure(who(stub))
     assert error.reason == "NOT_FOUND" and "🐛" in error.message
 
 
-async def test_an_oversized_message_is_too_large():
+async def test_an_oversized_message_is_too_large(stub_for):
     async with stub_for(Probe()) as stub:
         request = pb.ListJournalsRequest(id_prefix="x" * MAX_MESSAGE_BYTES)
         assert (await failure(stub.ListJournals(request))).reason == "TOO_LARGE"
@@ -244,7 +290,7 @@ async def test_a_call_outlasts_the_restart_of_a_peer_that_has_answered(tmp_path)
             assert (await pending).epoch == 7
 
 
-async def test_only_services_wait_out_a_rate_limit():
+async def test_only_services_wait_out_a_rate_limit(stub_for):
     limited = BefundError("RATE_LIMITED", "slow down")
     async with stub_for(Probe(limited)) as stub:
         assert (await failure(who(stub))).reason == "RATE_LIMITED"
@@ -252,32 +298,32 @@ async def test_only_services_wait_out_a_rate_limit():
         assert await who(stub) == "default/"
 
 
-async def test_retries_are_bounded():
+async def test_retries_are_bounded(stub_for):
     probe = Probe(*[BefundError("UNAVAILABLE", "the database is down")] * 100)
     async with stub_for(probe, patience=IMPATIENT) as stub:
         assert (await failure(who(stub))).message == "the database is down"
     assert 1 < probe.calls < 10
 
 
-async def test_a_call_ends_at_its_deadline(monkeypatch):
+async def test_a_call_ends_at_its_deadline(stub_for, monkeypatch):
     monkeypatch.setattr(client, "deadline_seconds", lambda method: 0.2)
     async with stub_for(Probe(), patience=Patience(3600, 3600, 0)) as stub:
         assert (await failure(stub.AcquireLease(pb.AcquireLeaseRequest()))).reason == "UNAVAILABLE"
 
 
-async def test_an_errors_subject_reaches_the_caller():
+async def test_an_errors_subject_reaches_the_caller(stub_for):
     async with stub_for(Probe(BefundError("NOT_FOUND", "gone", {"source": "Läden"}))) as stub:
         assert (await failure(who(stub))).subject == {"source": "Läden"}
 
 
-async def test_a_repeated_call_is_not_logged(caplog):
+async def test_a_repeated_call_is_not_logged(stub_for, caplog):
     probe = Probe(BefundError("UNAVAILABLE", "gone"))
     async with stub_for(probe, patience=SERVICE) as stub:
         await who(stub)
     assert (probe.calls, caplog.text) == (2, "")
 
 
-async def test_a_stream_that_has_begun_is_not_repeated():
+async def test_a_stream_that_has_begun_is_not_repeated(stub_for):
     probe = Probe(BefundError("UNAVAILABLE", "gone"))
     async with stub_for(probe, patience=SERVICE) as stub:
         stream = stub.ReadJournal(pb.ReadJournalRequest())
@@ -286,7 +332,7 @@ async def test_a_stream_that_has_begun_is_not_repeated():
     assert probe.calls == 1
 
 
-async def test_leaving_a_stream_ends_it_on_the_server():
+async def test_leaving_a_stream_ends_it_on_the_server(stub_for):
     probe = Probe()
     async with stub_for(probe) as stub:
         stream = stub.ReadJournal(pb.ReadJournalRequest())
@@ -295,7 +341,7 @@ async def test_leaving_a_stream_ends_it_on_the_server():
         assert await asyncio.wait_for(probe.closed.wait(), 30)
 
 
-async def test_an_error_while_uploading_reaches_the_uploader():
+async def test_an_error_while_uploading_reaches_the_uploader(stub_for):
     def chunks(fail):
         yield pb.ImportPackageRequest(chunk=b"abc")
         if fail:
@@ -306,7 +352,7 @@ async def test_an_error_while_uploading_reaches_the_uploader():
         assert (await failure(stub.ImportPackage(chunks(True)))).reason == "TOO_LARGE"
 
 
-async def test_a_refused_upload_gets_its_reason():
+async def test_a_refused_upload_gets_its_reason(stub_for):
     async with stub_for(Probe(), tokens=TOKENS) as stub:
         for _ in range(30):
             chunks = [pb.ImportPackageRequest(chunk=bytes(100_000))] * 20

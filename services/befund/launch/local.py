@@ -66,7 +66,7 @@ async def _on_demand(
             config = service.config(values or {}, f"the {service.title}'s settings")
             async with (
                 service.open(config, *peers) as servicer,
-                serve(servicer, service.register, address),
+                serve(servicer, service.register, address, lines=True),
             ):
                 listening.set()
                 await stop.wait()
@@ -82,7 +82,7 @@ async def _on_demand(
             task.result()
 
     try:
-        async with connect(address, patience=_PATIENCE, before_call=start) as channel:
+        async with connect(address, patience=_PATIENCE, before_call=start, lines=True) as channel:
             yield service.stub(channel)
     finally:
         stop.set()

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from befund.errors import BefundError
 from befund.rpc.address import Address
 from befund.rpc.identity import CASE_HEADER, DEFAULT_TEAM, TEAM_HEADER, current_case, current_team
 from befund.rpc.limits import KEEPALIVE_MS, MAX_MESSAGE_BYTES, deadline_seconds
+from befund.rpc.lines import lined
 from befund.rpc.retries import patiently
 from befund.rpc.status import from_status
 from befund.rpc.tls import read_authority
@@ -68,6 +69,7 @@ async def connect(
     ca_file: Path | None = None,
     patience: Patience = COMMAND,
     before_call: Hook | None = None,
+    lines: bool = False,
 ) -> AsyncIterator[grpc.aio.Channel]:
     """A channel to hand to a generated stub. Without `ca_file`, TLS trusts the public CAs."""
     place = Address.parse(address)
@@ -82,8 +84,8 @@ async def connect(
         channel = grpc.aio.secure_channel(place.target, credentials, options)
     else:
         channel = grpc.aio.insecure_channel(place.target, options)
-    async with channel:
-        yield cast(grpc.aio.Channel, _Channel(channel, address, token, patience, before_call))
+    async with channel, lined(channel) if lines else nullcontext(channel) as used:
+        yield cast(grpc.aio.Channel, _Channel(used, address, token, patience, before_call))
 
 
 class _Channel:

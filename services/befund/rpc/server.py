@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from types import SimpleNamespace
 from typing import Any, cast
@@ -17,6 +17,7 @@ from befund.errors import BefundError
 from befund.rpc.address import Address
 from befund.rpc.identity import CASE_HEADER, NAME, TEAM_HEADER, current_case, current_team
 from befund.rpc.limits import KEEPALIVE_MS, MAX_MESSAGE_BYTES
+from befund.rpc.lines import line_handlers
 from befund.rpc.status import explained, log, to_status
 from befund.rpc.tokens import Tokens
 from befund.rpc.tracing import span
@@ -42,6 +43,7 @@ async def serve(
     tokens: Tokens | None = None,
     grace_seconds: float | None = None,
     beside: Sequence[tuple[object, Register]] = (),
+    lines: bool = False,
 ) -> AsyncIterator[str]:
     """`register` is the generated add_..._to_server function. Yields the address that was bound.
 
@@ -50,7 +52,7 @@ async def serve(
     place = Address.parse(address)
     refuse_exposure(place, credentials, tokens)
     server = grpc.aio.server(options=_OPTIONS)
-    calls, routes = _Calls(tokens or Tokens()), _by_name_only(server)
+    calls, routes = _Calls(tokens or Tokens()), _by_name_only(server, lines)
     services = [calls.add(routes, *each) for each in ((servicer, register), *beside)]
 
     # Both are open to anyone: probes have no token, and the protos are public.
@@ -80,14 +82,18 @@ def refuse_exposure(
         )
 
 
-def _by_name_only(server: grpc.aio.Server) -> grpc.aio.Server:
+def _by_name_only(server: grpc.aio.Server, lines: bool) -> grpc.aio.Server:
     """Generated code adds each method twice. Of the two ways, this keeps the cheaper.
 
     With registered methods, grpc.aio goes through all of them again at every call.
     """
+
+    def add_lines(service: str, handlers: Mapping[str, Any]) -> None:
+        server.add_generic_rpc_handlers([line_handlers(service, handlers)] if lines else [])
+
     routes = SimpleNamespace(
         add_generic_rpc_handlers=server.add_generic_rpc_handlers,
-        add_registered_method_handlers=lambda *_: None,
+        add_registered_method_handlers=add_lines,
     )
     return cast(grpc.aio.Server, routes)
 
@@ -126,7 +132,7 @@ class _Calls:
         full_name = f"{service}/{name}"
         run = _writing(method) if inspect.isasyncgenfunction(method) else method
 
-        # gRPC runs each call in a task of its own, so the context variables need no reset.
+        # Each call or line has a task of its own, so the context variables need no reset.
         async def handle(request: object, context: Context) -> object:
             started, outcome = time.perf_counter(), "CANCELLED"
             self._watch(asyncio.current_task())
@@ -153,8 +159,9 @@ class _Calls:
 
     def _watch(self, task: Any) -> None:
         """It outlives the handler, to send the status. gRPC logs an error if it is cut off."""
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        if task not in self._running:
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
 
     def _identify(self, request: object, context: Context) -> dict[str, Any]:
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
