@@ -22,7 +22,7 @@ async def reply(bench, run, answer, **more):
 async def test_the_agent_is_sent_only_what_is_new_and_its_diagnosis_is_checked(bench):
     run = await bench.investigate(settings=AGENT)
     assert (run.status, run.case.status.for_reply) == (ev.STATUS_WAITING, True)
-    assert REPORT in run.case.pending.text and "JSON Schema" in run.case.pending.text
+    assert REPORT in run.case.pending.text and "JSON Schema" not in run.case.pending.whole_text
 
     run = await reply(bench, run, opening(rows(), search()))
     results, sent = [each.id for each in run.results], run.case.pending.text
@@ -39,6 +39,13 @@ async def test_the_agent_is_sent_only_what_is_new_and_its_diagnosis_is_checked(b
     assert (run.case.usage.cost_usd, bench.model.requests) == ("0", [])
     assert (await bench.verify(run.id)).citations == 1
     assert (await bench.replay(run.id)).difference == ""
+
+
+async def test_the_agent_gets_the_schema_once_after_an_answer_of_the_wrong_form(bench):
+    run = await reply(bench, await bench.investigate(settings=AGENT), {"thought": "Let me think."})
+    assert "JSON Schema" in run.case.pending.text and REPORT not in run.case.pending.text
+    pending = (await reply(bench, run, opening(rows()))).case.pending
+    assert "JSON Schema" not in pending.text and "JSON Schema" in pending.whole_text
 
 
 async def test_a_reply_counts_once_and_only_for_the_pending_call(bench):

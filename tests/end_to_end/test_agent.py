@@ -27,8 +27,8 @@ def played(project, result, agent):
 
 def test_the_agent_reads_each_thing_once_and_its_diagnosis_is_checked(project):
     first, second, _, last = played(project, project.run(*START), Agent())
-    assert "Marta Lindqvist wrote in" in first.out and "JSON Schema" in first.out
-    assert "wrote in" not in second.out and "JSON Schema" not in second.out
+    assert "Marta Lindqvist wrote in" in first.out and "Until told to diagnose" in first.out
+    assert "wrote in" not in second.out and "Until told to diagnose" not in second.out
     assert [len(each.err.splitlines()) for each in (first, second)] == [1, 1]
     assert (last.status, project.model.requests) == (0, [])
     assert CAUSE in last.out.replace("†", "") and "not independent" in last.out

@@ -48,5 +48,6 @@ def reply_to(request: ModelRequest, given: str) -> ModelReply:
         output_tokens=len(given) // CHARS_PER_TOKEN,
         cost_usd="0",
     )
-    sent = Sent(answer_schema=request.answer_schema, schema_in_instructions=True)
+    schema = "" if request.schema_withheld else request.answer_schema
+    sent = Sent(answer_schema=schema, schema_in_instructions=bool(schema))
     return reply_of(request, sent, Completion(OUTCOME_ANSWERED, given, usage))

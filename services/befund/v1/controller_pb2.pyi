@@ -1265,7 +1265,7 @@ class PendingCall(_message.Message):
     WHOLE_TEXT_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
     text: _builtins.str
-    """What is new since the agent's last reply, with the answer's schema if that has changed."""
+    """What is new since the agent's last reply, with the answer's schema if it is needed and new."""
     whole_text: _builtins.str
     """All that the agent has been sent, and its replies, for one that has lost its memory."""
     def __init__(

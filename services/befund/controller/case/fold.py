@@ -129,6 +129,8 @@ def _call_reserved(state: State, event: ev.CallReserved) -> None:
     request.answer_schema = state.request.answer_schema
     request.MergeFrom(event.request)
     state.known_parts = event.reused_parts * (request.model.name == state.request.model.name)
+    is_new_schema = state.request.schema_withheld or event.request.answer_schema
+    state.knows_schema = bool(state.known_parts) and not is_new_schema
     state.pseudonyms += event.pseudonyms
     state.ledger.add(event.pseudonyms)
     state.call, state.request, state.finished = event, request, None

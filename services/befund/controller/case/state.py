@@ -172,6 +172,7 @@ class State:
     measured: list[tuple[ModelRequest, int]] = field(default_factory=list)
     # How many parts of the latest request its model had been sent before.
     known_parts: int = 0
+    knows_schema: bool = False
     bytes_per_token: float = 3.0
 
     bill: Tally = field(default_factory=Tally)

@@ -71,13 +71,14 @@ def case_of(case_id: str, state: State) -> api.Case:
 def _pending(state: State) -> api.PendingCall | None:
     if not (state.status.for_reply and state.call):
         return None
-    parts, schema = state.request.parts, f"The answer's JSON Schema: {state.request.answer_schema}"
-    known = state.known_parts
+    request, known = state.request, state.known_parts
+    parts = request.parts
+    schema = [f"The answer's JSON Schema: {request.answer_schema}"] * (not request.schema_withheld)
     new = [part.text for part in parts[known:] if not known or part.role != ROLE_ASSISTANT]
-    new += [schema] if state.call.request.answer_schema or not known else []
+    new += [] if state.knows_schema else schema
     whole = [f"You answered: {p.text}" if p.role == ROLE_ASSISTANT else p.text for p in parts]
     return api.PendingCall(
-        call_id=state.call.call_id, text="\n".join(new), whole_text="\n".join([*whole, schema])
+        call_id=state.call.call_id, text="\n".join(new), whole_text="\n".join(whole + schema)
     )
 
 
