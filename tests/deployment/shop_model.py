@@ -23,7 +23,9 @@ def step_of(request):
     """0 for the opening, 1 for the first step after it; None for the diagnosis."""
     if is_diagnosis(request):
         return None
-    return sum(role == "assistant" for role, _ in request.parts)
+    if not request.to_rate:
+        return 0
+    return int(request.to_rate[-1].removeprefix("E")) - _first_result(request) + 1
 
 
 def shop_script(steps=3):
@@ -48,8 +50,12 @@ def shop_script(steps=3):
     return answer
 
 
+def _first_result(request):
+    return int(re.search(r"## E(\d+) source\.read", request.text)[1])
+
+
 def _cite(request):
-    return [re.search(r"## (E\d+) source\.read", request.text)[1] + ":33-34"]
+    return [f"E{_first_result(request)}:33-34"]
 
 
 class Gate:

@@ -160,7 +160,6 @@ def conclusion(request, **more):
 
 
 def diagnosis(request):
-    # The diagnosis is shown only what the findings cite, so it repeats their citations.
     chain, rivals, place = _claims(request)
     return {
         "diagnosis": {

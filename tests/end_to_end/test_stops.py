@@ -60,10 +60,10 @@ def test_a_blocked_case_goes_on_with_another_model(project):
 
 def test_a_case_cut_short_has_a_partial_diagnosis_and_goes_on_with_a_higher_cap(project):
     def expensive(request):
+        usage = {"prompt_tokens": len(request.text) // 2, "completion_tokens": 1600}
         if "No more look-ups" in request.last:
             nothing = {"verdict": "inconclusive", "cause": "Nothing was found yet.", "chain": []}
-            return {"diagnosis": nothing}
-        usage = {"prompt_tokens": len(request.text) // 2, "completion_tokens": 1600}
+            return Reply(json.dumps({"diagnosis": nothing}), usage=usage)
         return Reply(json.dumps(investigator(request)), usage=usage)
 
     project.model.script = expensive
