@@ -32,9 +32,10 @@ class Trail:
     # in those rows, the most telling first.
     tables: dict[str, float] = field(default_factory=dict)
     numbers: list[Number] = field(default_factory=list)
-    # From repositories: how likely each word of the code is to stand in the faulty function, and
-    # the names of the numbers.
+    # From repositories: how likely each word of the code is to stand in the faulty function, the
+    # likeliest lines, and the names of the numbers.
     identifiers: dict[str, float] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
     constants: dict[Number, str] = field(default_factory=dict)
 
 

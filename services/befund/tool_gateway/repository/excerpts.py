@@ -1,6 +1,7 @@
 """The best passages of a ranking on a page, within a number of characters."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from befund.tool_gateway.repository.commentary import foldable_lines
 from befund.tool_gateway.repository.index import Index
@@ -12,10 +13,6 @@ from befund.tool_gateway.repository.words import terms
 _FRAMES = 4
 # So many passages are at least named, in at most this share of the characters.
 _NAMED, _NAMING_SHARE = 8, 0.25
-# Below these scores a passage is a guess, and its name is all that it is worth.
-_WORTH_READING, _WORTH_SHOWING_UNASKED = 0.02, 0.12
-# Unasked, a passage is shown at a length that grows with its score.
-_CHARS_IF_SURE = 10_000
 # Of what is left, a passage may take this share.
 _SHARE = 0.5
 _SMALLEST_EXCERPT = 300
@@ -23,11 +20,24 @@ _NEARBY_LINES = 6
 _LONGEST_PASSAGE = 2000
 
 
-def excerpts(index: Index, ranking: Ranking, page: Page, *, names_guesses: bool) -> Page:
-    """A page like the empty one given. With `names_guesses`, unlikely passages get one line."""
+class Worth(NamedTuple):
+    # Below this score a passage is a guess, and its name is all that it is worth.
+    least: float
+    # Unasked, a passage is taken at a length that grows with its score.
+    chars_if_sure: int | None = None
+
+
+ASKED_FOR = Worth(0.02)
+TO_SHOW = Worth(0.12, 10_000)
+# To rank tables by. No model pays for that.
+TO_FOLLOW = Worth(0.05, 20_000)
+
+
+def excerpts(index: Index, ranking: Ranking, page: Page, worth: Worth) -> Page:
+    """A page like the empty one given. If they were asked for, unlikely passages get one line."""
     passages, chars = ranking.passages()[: 2 * _NAMED], page.room
     plan = _Plan(index, [file.path for file in ranking.files], page)
-    least = _WORTH_READING if names_guesses else _WORTH_SHOWING_UNASKED
+    names_guesses = worth is ASKED_FOR
 
     def name(passage: Passage) -> None:
         if names_guesses:
@@ -42,13 +52,13 @@ def excerpts(index: Index, ranking: Ranking, page: Page, *, names_guesses: bool)
     for passage in passages:
         # The head of a script fits by its comments, which the path tells too.
         doubt = 1 if names_guesses or passage.symbol or passage.marked else 3
-        if passage.score < doubt * least or plan.room < _SMALLEST_EXCERPT:
+        if passage.score < doubt * worth.least or plan.room < _SMALLEST_EXCERPT:
             name(passage)
             continue
         lines = plan.lines(passage.path)
         room = max(_SMALLEST_EXCERPT, int(plan.room * max(_SHARE, passage.score)))
-        if not names_guesses:
-            room = min(room, int(passage.score * _CHARS_IF_SURE))
+        if worth.chars_if_sure:
+            room = min(room, int(passage.score * worth.chars_if_sure))
         numbers = []
         for number in _by_relevance(lines, passage, ranking):
             room -= min(len(lines[number - 1]), HIT_CHARS) + len(f"{number}:\n")

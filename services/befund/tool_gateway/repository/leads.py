@@ -10,7 +10,7 @@ from befund.tool_gateway.lead_finder import LeadsRequest, Number, capture_size, 
 from befund.tool_gateway.repository.clues import MOST_CHARS, Clues, clues_in
 from befund.tool_gateway.repository.constants import constants_for
 from befund.tool_gateway.repository.dependency_frames import dependency_lead
-from befund.tool_gateway.repository.excerpts import excerpts
+from befund.tool_gateway.repository.excerpts import TO_FOLLOW, TO_SHOW, excerpts
 from befund.tool_gateway.repository.folders import folder_outline
 from befund.tool_gateway.repository.globs import EVERYTHING
 from befund.tool_gateway.repository.index import Index, Selection
@@ -33,6 +33,7 @@ _LISTED_FILES, _LISTED_PLACES = 6, 3
 # Less likely files and further functions are not worth their names.
 _LEAST_FILE, _LEAST_PLACE = 0.005, 0.008
 _PASSAGES_ON_THE_TRAIL = 25
+_FOLLOWED_CHARS = 2500
 
 
 def code_leads(repository: Repository, request: LeadsRequest) -> Leads:
@@ -52,6 +53,8 @@ def code_leads(repository: Repository, request: LeadsRequest) -> Leads:
         request.trail.constants |= constants_for(index, selection, request.trail.numbers)
         for name, chance in _identifiers(ranking).items():
             request.trail.identifiers[name] = max(chance, request.trail.identifiers.get(name, 0))
+        likely = excerpts(index, ranking, Page(selection.snapshot, _FOLLOWED_CHARS), TO_FOLLOW)
+        request.trail.lines += [line.text for _, line in lines_of(likely.capture)]
         captures = _captures(index, selection, ranking, constants, gaps, chars - gaps_size(gaps))
         return Leads(
             captures=[*captures, *([installed] if installed else [])],
@@ -95,7 +98,7 @@ def _captures(
     folders = folder_outline(selection.paths.values(), likely, min(_FOLDERS_CHARS, chars // 7))
     for_places = min(_PLACES_CHARS, chars // 3)
     empty = Page(selection.snapshot, chars - len(folders + _HEADING) - 8 - for_places)
-    code = excerpts(index, ranking, empty, names_guesses=False)
+    code = excerpts(index, ranking, empty, TO_SHOW)
     named = "; ".join(f"{x.noun} {x.value} may be {name}" for x, name in constants.items())
     room, texts = min(_PLACES_CHARS, for_places + code.room), []
     for text in filter(None, [shown(named), *_places(ranking, code.capture)]):

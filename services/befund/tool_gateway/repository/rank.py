@@ -2,7 +2,7 @@
 
 from befund.tool_gateway.repository.arguments import Rank
 from befund.tool_gateway.repository.clues import clues_in
-from befund.tool_gateway.repository.excerpts import excerpts
+from befund.tool_gateway.repository.excerpts import ASKED_FOR, excerpts
 from befund.tool_gateway.repository.existing_paths import existing_path
 from befund.tool_gateway.repository.index import Index, Selection
 from befund.tool_gateway.repository.pages import Page
@@ -18,7 +18,7 @@ def rank(repository: Repository, arguments: Rank) -> Capture:
 
     def look_up(index: Index, selection: Selection) -> Capture:
         ranking = rank_files(index, selection, clues_in(arguments.text), prefix)
-        page = excerpts(index, ranking, Page(selection.snapshot, _CHARS), names_guesses=True)
+        page = excerpts(index, ranking, Page(selection.snapshot, _CHARS), ASKED_FOR)
         return page.finish(COVERAGE_KIND_EXCERPT, "" if page.capture.sections else "no code fits")
 
     # How rare a word is depends on the whole repository.

@@ -83,7 +83,9 @@ def _row_signals(finds: Finds, sample: Sample) -> dict[str, float]:
 def _word_signals(finds: Finds, request: LeadsRequest) -> dict[str, Scores]:
     samples, said = finds.samples, finds.mentions.weights
     quoted: dict[str, float] = defaultdict(float)
-    for place, text in enumerate([request.quoted, *request.places]):
+    for place, text in enumerate(
+        [" ".join([request.quoted, *request.trail.lines]), *request.places]
+    ):
         for name in set(_IDENTIFIER.findall(text)):
             quoted[words(name)] += 1 / (2 + place)
     code_words: dict[str, float] = defaultdict(float)
