@@ -225,5 +225,6 @@ async def test_what_the_reporter_suspected_is_ruled_out_in_words(bench):
     )
     run = await bench.investigate()
     assert [each.category for each in run.corrections] == ["invalid_value", "unshown_name"]
+    assert "in words" in run.corrections[0].hint
     assert [each.hypothesis for each in run.case.diagnosis.ruled_out] == ["The browser"]
     await bench.verify(run.id)

@@ -41,7 +41,8 @@ def checked_diagnosis(state: State, answer: Answer, path: str = "") -> ev.Diagno
     for index, rival in enumerate(answer.get("ruled_out", [])):
         name = rival["hypothesis"]
         if name == answer.get("hypothesis") or (name not in rivals and _NO_WORDS.fullmatch(name)):
-            raise Invalid("invalid_value", f"{path}/ruled_out/{index}/hypothesis")
+            hint = "a hypothesis that does not hold, or the suspicion in words"
+            raise Invalid("invalid_value", f"{path}/ruled_out/{index}/hypothesis", hint=hint)
 
     diagnosis = ev.Diagnosis(
         call_id=state.call.call_id,

@@ -80,5 +80,5 @@ def _recall(state: State, arguments: Answer, path: str) -> ev.Recall:
     if "id" not in arguments:
         raise Invalid("missing_field", path, "id")
     if arguments["id"] not in state.evidence:
-        raise Invalid("invalid_value", f"{path}/id")
+        raise Invalid("invalid_value", f"{path}/id", hint="the id of stored evidence")
     return ev.Recall(evidence_id=arguments["id"], offset=arguments.get("offset"))

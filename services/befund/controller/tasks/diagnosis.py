@@ -55,7 +55,7 @@ class Diagnosis(Task):
         state, answer = reading.state, reading.answer
         if answer.get("recall") and not reading.call.last:
             if not set(answer["recall"]) <= state.evidence.keys():
-                raise Invalid("invalid_value", "/recall")
+                raise Invalid("invalid_value", "/recall", hint="ids of stored evidence")
             return [reading.step([ev.Recall(evidence_id=name) for name in answer["recall"]])]
         return [ev.Event(diagnosed=checked_diagnosis(state, answer))]
 

@@ -110,7 +110,8 @@ def notes_in(reading: Reading) -> dict[str, ev.Note]:
     for index, entry in enumerate(answer.get("findings", [])):
         with reading.apart():
             if not (owner := everyone.get(entry["hypothesis"])):
-                raise Invalid("invalid_value", f"/findings/{index}/hypothesis")
+                hint = f"one of {' '.join(everyone)}"
+                raise Invalid("invalid_value", f"/findings/{index}/hypothesis", hint=hint)
             note = notes.get(owner.id) or ev.Note(hypothesis=owner.id)
             name = f"B{owner.last_finding_number + len(note.findings) + 1:04}"
             counter = entry.get("counter", False)
